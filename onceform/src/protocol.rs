@@ -1,0 +1,147 @@
+//! The names and messages that browser and server share.
+
+use serde::{Deserialize, Serialize};
+
+/// `GET` with `?action=PATH` answers with a [`Grant`].
+///
+/// With a token in [`TOKEN_HEADER`] it renews that one. Adding `&confirm=1` arms a lost token's
+/// submission again, which only a person's explicit choice may ask for.
+pub const TOKEN_PATH: &str = "/onceform/token";
+/// `GET` with a token in [`TOKEN_HEADER`] answers with a [`Report`].
+pub const RECEIPT_PATH: &str = "/onceform/receipt";
+
+/// The header that carries a token.
+pub const TOKEN_HEADER: &str = "onceform-token";
+/// The header that carries an API call's key.
+pub const KEY_HEADER: &str = "idempotency-key";
+/// The header, set to `true`, that marks a replay.
+pub const REPLAYED_HEADER: &str = "idempotent-replayed";
+
+/// Fields that start with this are the kit's, and are no part of a submission's content.
+pub const FIELD_PREFIX: &str = "onceform_";
+/// The field that carries a token.
+pub const TOKEN_FIELD: &str = "onceform_token";
+/// The field that tells a form from the others on its page. Letters, digits, `-` and `_`.
+pub const FORM_FIELD: &str = "onceform_form";
+/// The field that holds the path and query of the page to return to after a native submit.
+pub const PAGE_FIELD: &str = "onceform_page";
+/// The field that holds the token of the submission whose result the form shows. A native submit
+/// of the same content replays that result, so a spent form stays spent without JavaScript.
+pub const SPENT_FIELD: &str = "onceform_spent";
+/// The name of a submit button that overrides [`SPENT_FIELD`] and [`OPEN_COOKIE_PREFIX`].
+pub const AGAIN_FIELD: &str = "onceform_again";
+
+/// The query parameter that makes a page show the result of a native submit.
+pub const RESULT_PARAMETER: &str = "onceform_result";
+
+/// Starts the name of a cookie, ended by the form's [`FORM_FIELD`], that holds the token of a
+/// submission whose outcome is open. The browser sets it for the action's path. A native submit,
+/// from a reloaded page whose WASM has not started, then joins that submission.
+pub const OPEN_COOKIE_PREFIX: &str = "onceform_open_";
+
+/// A token, as the token route gives it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Grant {
+    /// The token.
+    pub token: String,
+    /// Seconds until it must be renewed.
+    pub expires_in: u32,
+    /// What has become of its submission. Anything but `Unsent` means that it may have been sent.
+    pub state: Progress,
+}
+
+/// What has become of a submission.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Progress {
+    /// It has not run.
+    Unsent,
+    /// Its handler is running.
+    Running,
+    /// It ran.
+    Done,
+    /// It may have run, and sending it again under the same token is the way to settle it.
+    Resend,
+    /// It may have run, and nothing can tell.
+    Unknown,
+}
+
+/// The answer of the receipt route.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Report {
+    /// What has become of the submission.
+    pub state: Progress,
+    /// With `Unknown`: `token-lost`, which a person may confirm past, or `outcome-unknown`.
+    /// With `Done` and no result: `response-not-kept`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub code: Option<Code>,
+    /// The first response, once the submission is done.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<KeptResponse>,
+}
+
+/// A response, as a [`Report`] holds it.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct KeptResponse {
+    /// The HTTP status.
+    pub status: u16,
+    /// Names, in lower case, and values. Cookies are never among them.
+    pub headers: Vec<(String, String)>,
+    /// The body: text if it is UTF-8, else standard base64.
+    pub body: String,
+    /// Whether `body` is base64.
+    pub base64: bool,
+}
+
+/// Why a request was refused: the `code` of an `application/problem+json` answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Code {
+    /// The submission has no token.
+    TokenMissing,
+    /// The route needs an `Idempotency-Key`.
+    KeyMissing,
+    /// The `Idempotency-Key` is empty, too long or malformed.
+    KeyInvalid,
+    /// The body is not what its `Content-Type` says, or was cut short.
+    BodyInvalid,
+    /// The app named no caller for a keyed request.
+    CallerMissing,
+    /// The token is forged, or another browser's, user's or action's.
+    TokenInvalid,
+    /// The token route was asked about a path that is not guarded.
+    ActionUnguarded,
+    /// The first request is still running.
+    InProgress,
+    /// The token is past its time, and known never to have run.
+    TokenExpired,
+    /// The store can't tell whether the token ran.
+    TokenLost,
+    /// It ran, and its response was too large to keep.
+    ResponseNotKept,
+    /// The request is past a limit. Its token or key stays good.
+    TooLarge,
+    /// The token or key was already used for other content.
+    ContentChanged,
+    /// Too many tokens are live.
+    TooManyTokens,
+    /// The server died while it ran, on a route that is not resumable.
+    OutcomeUnknown,
+    /// The app is set up wrongly, and the detail names the fix.
+    Misconfigured,
+    /// The store is down, or the server is overloaded. The same token or key may be sent again.
+    StoreUnavailable,
+}
+
+/// The body of a refusal (RFC 9457), as far as a client needs it.
+#[derive(Clone, Debug, Deserialize)]
+pub struct Problem {
+    /// Why the request was refused.
+    pub code: Code,
+    /// What happened and what to do, in English.
+    pub detail: String,
+    /// Set with `token-invalid` when the request came without the browser cookie.
+    #[serde(default)]
+    pub cookie_missing: bool,
+}

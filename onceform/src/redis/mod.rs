@@ -1,0 +1,1 @@
+//! The connection to Redis that the store and the lock share.

@@ -1,0 +1,2 @@
+/// Keeps records in Redis.
+pub struct RedisStore;

@@ -1,0 +1,2 @@
+/// Keeps records in a SQL table.
+pub struct SqlStore;

@@ -1,0 +1,1 @@
+//! Real servers and a faulty loopback proxy for tests.
