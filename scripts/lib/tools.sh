@@ -1,0 +1,130 @@
+# shellcheck shell=bash
+# Sourced by every script. Each `need_` function leaves its tool on PATH: the one already there, or
+# one that it installs. Failing both, it says what to install and ends the script.
+
+ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
+# shellcheck source=scripts/lib/install.sh
+. "$ROOT/scripts/lib/install.sh"
+
+MINIMUM_RUST=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$ROOT/Cargo.toml")
+FALLBACK_RUST=1.96.0
+CARGO_LEPTOS=0.3.11
+WASM_TARGET=wasm32-unknown-unknown
+
+rust_is_new_enough() { have cargo && at_least "$(version_of rustc)" "$MINIMUM_RUST"; }
+rust_has_wasm() { [ -d "$(rustc --print sysroot)/lib/rustlib/$WASM_TARGET" ]; }
+
+# Rust with the wasm32 target. Scripts that build no WASM call it too, so that all share one build.
+need_rust() {
+  have cc || from_debian build-essential || fail "Rust needs a C compiler to link. Install gcc or clang."
+  if rust_is_new_enough; then
+    rust_has_wasm && return
+    if have rustup && [ ! -d "$CACHE/rust-$FALLBACK_RUST" ]; then
+      say "Adding the $WASM_TARGET target with rustup"
+      rustup target add $WASM_TARGET && return
+    fi
+  fi
+  from_conda rust-$FALLBACK_RUST rustc rust=$FALLBACK_RUST rust-std-$WASM_TARGET=$FALLBACK_RUST ||
+    fail "Install Rust $MINIMUM_RUST or later from https://rustup.rs, then run: rustup target add $WASM_TARGET"
+}
+
+# cargo-leptos, and the wasm-bindgen that it calls, which must be the lockfile's version.
+need_leptos() {
+  need_rust
+  local bindgen
+  bindgen=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p;}' "$ROOT/Cargo.lock")
+  at_least "$(version_of cargo-leptos)" $CARGO_LEPTOS ||
+    from_crates cargo-leptos-$CARGO_LEPTOS cargo-leptos cargo-leptos@$CARGO_LEPTOS --features no_downloads ||
+    fail "Install cargo-leptos: cargo install --locked cargo-leptos@$CARGO_LEPTOS"
+  [ "$(version_of wasm-bindgen)" = "$bindgen" ] ||
+    from_crates "wasm-bindgen-$bindgen" wasm-bindgen "wasm-bindgen-cli@$bindgen" ||
+    fail "Install wasm-bindgen: cargo install --locked wasm-bindgen-cli@$bindgen"
+}
+
+need_wasm_opt() {
+  at_least "$(version_of wasm-opt)" 121 || from_conda binaryen-121 wasm-opt binaryen=121 ||
+    fail "Install wasm-opt 121 or later: https://github.com/WebAssembly/binaryen/releases"
+}
+
+need_redis() {
+  at_least "$(version_of redis-server)" 7.0 || from_conda redis-8.8.0 redis-server redis-server=8.8.0 ||
+    from_debian redis-server usr/bin/redis-server usr/bin/redis-cli ||
+    fail "Install Redis 7.0 or later, so that redis-server is on PATH."
+}
+
+need_node() {
+  { have npm && at_least "$(version_of node)" 20; } || from_conda nodejs-22 node nodejs=22 ||
+    fail "Install Node.js 20 or later, with npm: https://nodejs.org"
+}
+
+# The browser tests' npm packages, installed again when their lockfile changes.
+need_node_modules() {
+  need_node
+  local installed=$ROOT/end2end/node_modules/.installed-lock.json
+  cmp -s "$ROOT/end2end/package-lock.json" "$installed" && return
+  say "Installing the browser tests' npm packages"
+  (cd "$ROOT/end2end" && npm ci --no-audit --no-fund --loglevel=error >&2 && cp package-lock.json "$installed") ||
+    fail "npm ci failed in end2end/."
+}
+
+# Sets CHROMIUM to the browser's path, unless it is set.
+need_chromium() {
+  CHROMIUM=${CHROMIUM:-$(first_on_path chromium chromium-browser google-chrome)}
+  [ -n "$CHROMIUM" ] || { from_debian chromium usr/lib/chromium/chromium && CHROMIUM=$(command -v chromium); } ||
+    fail "Install Chromium or Chrome, and put it on PATH or set CHROMIUM to its path."
+  export CHROMIUM
+}
+
+# Sets FIREFOX to the browser's path, unless it is set.
+need_firefox() {
+  FIREFOX=${FIREFOX:-$(first_on_path firefox-esr firefox)}
+  [ -n "$FIREFOX" ] || { from_debian firefox-esr usr/lib/firefox-esr/firefox-esr && FIREFOX=$(command -v firefox-esr); } ||
+    fail "Install Firefox, and put it on PATH or set FIREFOX to its path."
+  export FIREFOX
+}
+
+need_wrk() { have wrk || from_debian wrk usr/bin/wrk || fail "Install wrk: https://github.com/wg/wrk"; }
+
+need_shellcheck() {
+  have shellcheck || from_conda shellcheck shellcheck shellcheck || from_debian shellcheck usr/bin/shellcheck ||
+    fail "Install ShellCheck: https://www.shellcheck.net"
+}
+
+first_on_path() {
+  local program
+  for program; do command -v "$program" && return; done
+  return 0
+}
+
+# Makes plain `cargo leptos` work in a new shell, where the cache is not on PATH. It changes only
+# what the cache had to supply, replaces nothing, and says how to undo each step.
+share_tools_with_new_shells() {
+  local cargo_bin=${CARGO_HOME:-$HOME/.cargo}/bin program path
+  for program in rustc cargo-leptos wasm-bindgen wasm-opt; do
+    path=$(command -v $program) || continue
+    [[ $path == "$CACHE"/* ]] || continue
+    if [ $program = rustc ] && have rustup; then
+      override_toolchain "${path%/bin/rustc}"
+    elif [ "$cargo_bin/$program" -ef "$path" ]; then
+      continue
+    elif [ $program != rustc ] && [[ :$PATH: == *:$cargo_bin:* ]] && [ ! -e "$cargo_bin/$program" ]; then
+      say "Linking $program into $cargo_bin. To undo: rm $cargo_bin/$program"
+      ln -sf "$path" "$cargo_bin/$program"
+    else
+      say "To run cargo leptos yourself, first: export PATH=${path%/*}:\$PATH"
+    fi
+  done
+}
+
+override_toolchain() {
+  # rustup puts a toolchain's lib/ on the library path of all that cargo starts, browsers included.
+  # So it gets a folder with the programs alone, which find their libraries unaided.
+  local toolchain=$1/rustup program
+  mkdir -p "$toolchain/bin" "$toolchain/lib"
+  for program in cargo cargo-clippy cargo-fmt clippy-driver rustc rustdoc rustfmt; do
+    ln -sf "$1/bin/$program" "$toolchain/bin/"
+  done
+  say "Telling rustup to use $1 in this folder only. To undo: rustup override unset; rustup toolchain uninstall onceform"
+  { rustup toolchain link onceform "$toolchain" && rustup override set onceform --path "$ROOT"; } >/dev/null 2>&1 ||
+    say "rustup refused. To run cargo leptos yourself, first: export PATH=$1/bin:\$PATH"
+}
