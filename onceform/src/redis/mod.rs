@@ -1,1 +1,124 @@
 //! The connection to Redis that the store and the lock share.
+//!
+//! ```no_run
+//! use onceform::{redis::Redis, store::RedisStore};
+//!
+//! # async fn start() -> Result<(), onceform::redis::ConnectError> {
+//! let redis = Redis::connect("redis+sentinel://:password@a,b,c/mymaster?prefix=shop:").await?;
+//! let store = RedisStore::new(redis.clone());
+//! # Ok(()) }
+//! ```
+//!
+//! The connections are the kit's own, because a guard must know what a general client hides: that
+//! no write was resent, which server took it, and whether a replica has it.
+
+mod address;
+mod discovery;
+mod driver;
+mod error;
+mod generation;
+mod info;
+mod link;
+mod listeners;
+mod node;
+mod resp;
+mod route;
+mod script;
+mod slot;
+mod socket;
+mod subscription;
+mod tls;
+mod topology;
+
+use std::{fmt, sync::Arc};
+
+use tokio_util::task::AbortOnDropHandle;
+
+pub use self::error::ConnectError;
+use self::{address::Address, slot::slot_of, topology::Topology};
+#[allow(unused_imports)]
+pub(crate) use self::{
+    error::convert,
+    link::{Ack, Answer, Pending},
+    listeners::{Listener, Topic},
+    resp::Commands,
+    route::Route,
+    script::Script,
+    subscription::{Notice, Subscription},
+};
+
+/// A single Redis, one behind Sentinels, or a cluster. Clones share their connections.
+///
+/// It reconnects and finds new primaries by itself. Its tasks run on the Tokio runtime that
+/// connected it, until the last clone is dropped.
+#[derive(Clone)]
+pub struct Redis(Arc<Shared>);
+
+struct Shared {
+    topology: Arc<Topology>,
+    prefix: String,
+    _supervisor: AbortOnDropHandle<()>,
+}
+
+impl Redis {
+    /// Connects, and refuses a Redis that is older than 7.0 or may evict.
+    ///
+    /// | Deployment | URL |
+    /// |---|---|
+    /// | Single | `redis://[user:password@]host[:port][/database]`, or `unix:///path` |
+    /// | Sentinel | `redis+sentinel://[user:password@]host[:port],.../name[/database]` |
+    /// | Cluster | `redis+cluster://[user:password@]host[:port],...` |
+    ///
+    /// `rediss` in place of `redis` turns on TLS. The query may hold `prefix` (by default `of:`),
+    /// `db`, the PEM files `ca`, `cert` and `key`, `sentinel_username` and `sentinel_password`.
+    pub async fn connect(url: &str) -> Result<Self, ConnectError> {
+        Self::open(Address::parse(url)?).await
+    }
+
+    /// Like [`connect`](Self::connect), with `prefix` before every key, whatever the URL says.
+    /// Apps that share a Redis each need their own.
+    pub async fn connect_with_prefix(url: &str, prefix: &str) -> Result<Self, ConnectError> {
+        let mut address = Address::parse(url)?;
+        address.prefix = prefix.into();
+        Self::open(address).await
+    }
+
+    async fn open(address: Address) -> Result<Self, ConnectError> {
+        if address.prefix.contains(['{', '}']) {
+            return Err(ConnectError::InvalidUrl(
+                "take the braces out of the prefix, as they would put every key in one slot",
+            ));
+        }
+        let topology = Arc::new(Topology::connect(&address).await?);
+        let supervisor = tokio::spawn(topology.clone().supervise());
+        Ok(Self(Arc::new(Shared {
+            topology,
+            prefix: address.prefix,
+            _supervisor: AbortOnDropHandle::new(supervisor),
+        })))
+    }
+
+    /// What every key and channel starts with. It holds no braces.
+    pub(crate) fn prefix(&self) -> &str {
+        &self.0.prefix
+    }
+
+    pub(crate) fn route(&self, key: &[u8]) -> Result<Route<'_>, ConnectError> {
+        let slot = if self.0.topology.settings.is_cluster {
+            slot_of(key)
+        } else {
+            0
+        };
+        Route::new(&self.0.topology, slot)
+    }
+}
+
+impl fmt::Debug for Redis {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redis")
+            .field("deployment", &self.0.topology.deployment)
+            .field("seeds", &self.0.topology.seeds)
+            .field("prefix", &self.0.prefix)
+            .finish()
+    }
+}

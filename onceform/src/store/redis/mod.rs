@@ -1,2 +1,128 @@
-/// Keeps records in Redis.
-pub struct RedisStore;
+//! Records in Redis: a string for each, which expires.
+
+mod name;
+mod swap;
+mod watch;
+
+use std::{
+    sync::{Arc, atomic::AtomicBool},
+    time::Duration,
+};
+
+use bytes::Bytes;
+use redis::Value;
+
+use self::name::Name;
+use super::{Key, Kind, Snapshot, Store, StoreError, StoreFuture, Swap, SwapOutcome, Swapped};
+use crate::redis::{Ack, Commands, ConnectError, Redis, Script, convert};
+
+/// A script, because a full Redis refuses a transaction even if it only reads.
+static READ: Script = Script::new(include_str!("read.lua"));
+
+/// Redis refuses a life that would overflow its clock.
+const LONGEST_LIFE: Duration = Duration::from_secs(1000 * 365 * 24 * 3600);
+
+/// Keeps records in Redis, where every server of an app sees them. Clones share connections.
+///
+/// ```no_run
+/// # async fn start() -> Result<(), onceform::redis::ConnectError> {
+/// let store = onceform::store::RedisStore::connect("redis://127.0.0.1:6379").await?;
+/// # Ok(()) }
+/// ```
+#[derive(Clone, Debug)]
+pub struct RedisStore {
+    redis: Redis,
+    tracking_is_denied: Arc<AtomicBool>,
+}
+
+impl RedisStore {
+    /// Connects to a URL of any kind that [`Redis::connect`] takes.
+    pub async fn connect(url: &str) -> Result<Self, ConnectError> {
+        Redis::connect(url).await.map(Self::new)
+    }
+
+    /// Uses a connection that locks may share.
+    pub fn new(redis: Redis) -> Self {
+        Self {
+            redis,
+            tracking_is_denied: Arc::default(),
+        }
+    }
+
+    fn name(&self, key: Key) -> Name {
+        Name::new(self.redis.prefix(), key)
+    }
+}
+
+impl Store for RedisStore {
+    fn swap(&self, swap: Swap) -> StoreFuture<'_, Swapped> {
+        Box::pin(async move {
+            let name = self.name(swap.key);
+            let mut route = self.redis.route(&name)?;
+            let kind = swap.put.as_ref().map(|put| put.kind);
+            if kind == Some(Kind::Token)
+                && swap.expect.is_none()
+                && !Box::pin(route.admits_token()).await?
+            {
+                return Err(StoreError::Full);
+            }
+            let answer = loop {
+                match swap::send(&route, &name, &swap).await {
+                    Ok(answer) => break answer,
+                    Err(error) => Box::pin(route.follow(error)).await?,
+                }
+            };
+            let (history, acknowledged) = (answer.history, answer.acknowledged);
+            let found = swap::record(answer.reply)?;
+            let outcome = if found.as_deref() != swap.expect.as_deref() {
+                SwapOutcome::Found(found.map(Bytes::from))
+            } else if acknowledged {
+                SwapOutcome::Done
+            } else {
+                return Err(ConnectError::Unacknowledged.into());
+            };
+            let mut generation = None;
+            if swap.wants_generation {
+                generation = Some(route.generation(history).await?);
+            }
+            Ok(Swapped {
+                outcome,
+                generation,
+            })
+        })
+    }
+
+    fn read(&self, key: Key) -> StoreFuture<'_, Snapshot> {
+        Box::pin(async move {
+            let name = self.name(key);
+            let mut route = self.redis.route(&name)?;
+            let answer = loop {
+                let write = |commands: &mut Commands| _ = commands.words(&[b"1", &name]);
+                match route.run(&READ, Ack::Primary, true, 2, write).await {
+                    Ok(answer) => break answer,
+                    Err(error) => route.follow(error).await?,
+                }
+            };
+            Ok(Snapshot {
+                record: record_and_life(answer.reply)?,
+                generation: route.generation(answer.history).await?,
+            })
+        })
+    }
+
+    fn watch(&self, key: Key, current: Bytes, limit: Duration) -> StoreFuture<'_, ()> {
+        Box::pin(async move {
+            let name = self.name(key);
+            let watching = tokio::time::timeout(limit, self.until_changed(&name, &current));
+            Ok(watching.await.unwrap_or(Ok(()))?)
+        })
+    }
+}
+
+/// Takes apart the reply to [`READ`].
+fn record_and_life(reply: Value) -> Result<Option<(Bytes, Duration)>, ConnectError> {
+    let (record, life): (Value, i64) = convert(reply)?;
+    // A negative life means that someone has taken the expiry off.
+    let life = u64::try_from(life).map_or(LONGEST_LIFE, Duration::from_millis);
+    Ok(swap::record(record)?.map(|record| (record.into(), life)))
+}

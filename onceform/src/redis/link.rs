@@ -1,0 +1,132 @@
+//! A connection that many callers share.
+//!
+//! One batch is in flight at a time, and requests made meanwhile form the next. So a lone request
+//! leaves at once, and under load many share each write, read, `INFO` and `WAIT`.
+
+use std::{collections::VecDeque, sync::Arc};
+
+use parking_lot::Mutex;
+use redis::Value;
+use tokio::sync::{Notify, oneshot};
+use tokio_util::task::AbortOnDropHandle;
+
+use super::{
+    Commands, ConnectError, address::Endpoint, driver::Driver, generation::History,
+    listeners::Listeners, node::Settings,
+};
+
+/// Bounds the replies that Redis has to buffer for one connection.
+const LARGEST_BATCH: usize = 128;
+
+/// Whether a write must have reached a replica before it counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ack {
+    Primary,
+    /// The same as `Primary` where there are no replicas.
+    Replica,
+}
+
+/// The answer to a request that Redis did not refuse.
+pub(crate) struct Answer {
+    /// The reply to its last command.
+    pub reply: Value,
+    /// Present if it was wanted.
+    pub history: Option<History>,
+    /// False if a replica should have confirmed the request's writes, and none did.
+    pub acknowledged: bool,
+}
+
+pub(super) struct Caller {
+    pub commands: usize,
+    pub wants_history: bool,
+    pub answer: oneshot::Sender<Result<Answer, ConnectError>>,
+}
+
+#[derive(Default)]
+pub(super) struct Batch {
+    pub commands: Commands,
+    pub callers: Vec<Caller>,
+}
+
+#[derive(Default)]
+pub(super) struct Queue {
+    pub waiting: VecDeque<Batch>,
+    /// An answered batch, whose buffers the next one reuses.
+    pub spare: Option<Batch>,
+}
+
+/// What a link's callers and its driver share.
+#[derive(Default)]
+pub(super) struct Mailbox {
+    pub queue: Mutex<Queue>,
+    pub work: Notify,
+    pub listeners: Mutex<Listeners>,
+}
+
+impl Mailbox {
+    pub(super) fn post(
+        &self,
+        wants_history: bool,
+        write: impl FnOnce(&mut Commands),
+    ) -> oneshot::Receiver<Result<Answer, ConnectError>> {
+        let (answer, receiver) = oneshot::channel();
+        let mut queue = self.queue.lock();
+        let Queue { waiting, spare } = &mut *queue;
+        let was_idle = waiting.is_empty();
+        let batch = match waiting.back_mut() {
+            Some(batch) if batch.callers.len() < LARGEST_BATCH => batch,
+            _ => waiting.push_back_mut(spare.take().unwrap_or_default()),
+        };
+        let before = batch.commands.count();
+        write(&mut batch.commands);
+        batch.callers.push(Caller {
+            commands: batch.commands.count() - before,
+            wants_history,
+            answer,
+        });
+        drop(queue);
+        if was_idle {
+            self.work.notify_one();
+        }
+        receiver
+    }
+}
+
+/// Connects when first used, and again after any failure. It never resends a request.
+pub(super) struct Link {
+    pub mailbox: Arc<Mailbox>,
+    _driver: AbortOnDropHandle<()>,
+}
+
+impl Link {
+    pub(super) fn new(endpoint: Endpoint, settings: Arc<Settings>, ack: Ack) -> Self {
+        let mailbox = Arc::<Mailbox>::default();
+        let driver = Driver {
+            endpoint,
+            settings,
+            ack,
+            mailbox: mailbox.clone(),
+        };
+        Self {
+            mailbox,
+            _driver: AbortOnDropHandle::new(tokio::spawn(driver.run())),
+        }
+    }
+
+    /// Queues a request at once. It fails with the first error among its commands' replies.
+    /// In a cluster, one that wants its history must end by reading its slot's marker.
+    pub(super) fn send(&self, wants_history: bool, write: impl FnOnce(&mut Commands)) -> Pending {
+        Pending(self.mailbox.post(wants_history, write))
+    }
+}
+
+/// A request that has been queued.
+pub(crate) struct Pending(oneshot::Receiver<Result<Answer, ConnectError>>);
+
+impl Pending {
+    pub(crate) async fn answer(self) -> Result<Answer, ConnectError> {
+        self.0.await.unwrap_or(Err(ConnectError::NoPrimary(
+            "the Tokio runtime that connected to Redis has shut down",
+        )))
+    }
+}
