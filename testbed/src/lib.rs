@@ -4,12 +4,16 @@
 
 #![warn(missing_docs)]
 
+mod certificates;
+mod deployment;
 mod process;
 mod proxy;
 mod redis_server;
 
 use std::time::{Duration, Instant};
 
+pub use certificates::Certificates;
+pub use deployment::{Deployment, Layout, await_replica};
 pub use process::{Process, free_address};
 pub use proxy::{Fault, Proxy, Trap};
 pub use redis_server::{Flavour, RedisOptions, RedisServer};

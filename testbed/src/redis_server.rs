@@ -5,13 +5,14 @@ use std::{
     net::{SocketAddr, TcpStream},
     path::{Path, PathBuf},
     process::{Command, Stdio},
+    sync::Arc,
     time::Duration,
 };
 
 use redis::{AsyncConnectionConfig, FromRedisValue, InfoDict, RedisResult};
 use tempfile::TempDir;
 
-use crate::{Process, eventually, free_address};
+use crate::{Certificates, Process, eventually, free_address};
 
 /// Which server program to run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,6 +49,8 @@ pub struct RedisOptions {
     pub config: String,
     /// The password of the default user.
     pub password: Option<String>,
+    /// Gives it a second port, on which clients and other servers must use TLS.
+    pub tls: Option<Arc<Certificates>>,
     /// Whether it is a Sentinel.
     pub sentinel: bool,
 }
@@ -56,6 +59,7 @@ pub struct RedisOptions {
 pub struct RedisServer {
     process: Option<Process>,
     address: SocketAddr,
+    client_address: SocketAddr,
     options: RedisOptions,
     folder: TempDir,
 }
@@ -83,13 +87,22 @@ impl RedisServer {
         if !options.sentinel {
             config += "save \"\"\nrepl-diskless-sync-delay 0\n";
         }
+        let mut client_address = address;
+        if let Some(tls) = &options.tls {
+            client_address = free_address();
+            config += &tls.redis_config(client_address.port());
+        }
         if let Some(password) = &options.password {
-            config += &format!("requirepass {password:?}\nmasterauth {password:?}\n");
+            config += &format!("requirepass {password:?}\n");
+            if !options.sentinel {
+                config += &format!("masterauth {password:?}\n");
+            }
         }
         fs::write(folder.path().join("redis.conf"), config + &options.config).expect("redis.conf");
         let mut server = Self {
             process: None,
             address,
+            client_address,
             options,
             folder,
         };
@@ -100,6 +113,11 @@ impl RedisServer {
     /// Where it listens.
     pub fn addr(&self) -> SocketAddr {
         self.address
+    }
+
+    /// Where it takes TLS if it does, and otherwise where it listens.
+    pub fn client_addr(&self) -> SocketAddr {
+        self.client_address
     }
 
     /// Its URL, without a password.
@@ -116,6 +134,11 @@ impl RedisServer {
     pub async fn command<T: FromRedisValue>(&self, words: &[&str]) -> T {
         let reply = self.try_command(words).await;
         reply.unwrap_or_else(|error| panic!("{words:?} failed: {error}"))
+    }
+
+    /// Runs a command, which must succeed, and drops its reply.
+    pub async fn run(&self, words: &[&str]) {
+        self.command(words).await
     }
 
     /// Runs a command on a connection of its own.
@@ -143,7 +166,7 @@ impl RedisServer {
 
     /// Saves the data, so that every later [`restart`](Self::restart) goes back to it.
     pub async fn snapshot(&self) {
-        self.command::<()>(&["SAVE"]).await;
+        self.run(&["SAVE"]).await;
     }
 
     /// Kills it, losing whatever is not in a snapshot.

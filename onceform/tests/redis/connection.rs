@@ -82,7 +82,7 @@ async fn concurrent_swaps_share_their_reads_of_the_generation() {
     let redis = RedisServer::start().await;
     let store = RedisStore::connect(&redis.url()).await.unwrap();
     generation(&store, new_key()).await;
-    redis.command::<()>(&["CONFIG", "RESETSTAT"]).await;
+    redis.run(&["CONFIG", "RESETSTAT"]).await;
     let issue = |_| {
         let mut token = swap(new_key(), None, "token", Kind::Token);
         token.wants_generation = true;
@@ -116,7 +116,7 @@ async fn forgotten_scripts_are_sent_again() {
     let store = RedisStore::connect(&redis.url()).await.unwrap();
     for _ in 0..2 {
         finish(&store, claim(&store).await.unwrap()).await;
-        redis.command::<()>(&["SCRIPT", "FLUSH"]).await;
+        redis.run(&["SCRIPT", "FLUSH"]).await;
     }
     assert_eq!(calls(&redis, "eval").await, 2);
 }

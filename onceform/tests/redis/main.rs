@@ -2,6 +2,10 @@
 
 #![cfg(all(feature = "redis", feature = "testing"))]
 
+mod access;
+mod cluster;
 mod connection;
+mod memory;
 mod records;
+mod replicas;
 mod watching;

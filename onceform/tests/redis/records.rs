@@ -53,3 +53,8 @@ pub async fn generation(store: &impl Store, key: Key) -> Generation {
         .await
         .generation
 }
+
+pub async fn value(store: &impl Store, key: Key) -> Option<Bytes> {
+    let record = store.read(key).await.unwrap().record;
+    record.map(|(value, _)| value)
+}

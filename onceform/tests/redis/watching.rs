@@ -50,7 +50,7 @@ async fn a_watch_hears_another_server_without_polling() {
 async fn a_watch_ends_on_a_flush_and_on_a_dead_link() {
     let (redis, proxy, store) = behind_proxy().await;
     let watch = Watch::start(&store, recovered(&store).await, &redis).await;
-    redis.command::<()>(&["FLUSHALL"]).await;
+    redis.run(&["FLUSHALL"]).await;
     watch.ends().await;
 
     let watch = Watch::start(&store, recovered(&store).await, &redis).await;

@@ -1,0 +1,66 @@
+//! A Redis that may evict, is filling up, or is full.
+
+use onceform::{
+    redis::{ConnectError, Redis},
+    store::{Kind, RedisStore, Store, StoreError, SwapOutcome},
+};
+use testbed::{Flavour, RedisOptions, RedisServer, eventually};
+
+use crate::records::*;
+
+#[tokio::test]
+async fn a_redis_that_may_evict_is_refused_even_where_config_is_denied() {
+    for policy in ["allkeys-lru", "volatile-ttl"] {
+        let config =
+            format!("maxmemory 100mb\nmaxmemory-policy {policy}\nrename-command CONFIG \"\"");
+        let redis = RedisServer::with_config(&config).await;
+        let error = Redis::connect(&redis.url()).await.unwrap_err();
+        assert!(matches!(error, ConnectError::MayEvict { .. }));
+        let message = error.to_string();
+        assert!(message.contains(policy) && message.contains("set maxmemory-policy to noeviction"));
+    }
+}
+
+#[tokio::test]
+async fn a_redis_that_starts_evicting_is_refused_until_it_stops() {
+    let redis = RedisServer::start().await;
+    let store = RedisStore::connect(&redis.url()).await.unwrap();
+    redis
+        .run(&["CONFIG", "SET", "maxmemory-policy", "allkeys-lru"])
+        .await;
+    let error = eventually("claims are refused", || async { claim(&store).await.err() }).await;
+    assert!(error.to_string().contains("noeviction"));
+    redis
+        .run(&["CONFIG", "SET", "maxmemory-policy", "noeviction"])
+        .await;
+    recovered(&store).await;
+}
+
+#[tokio::test]
+async fn a_full_redis_starts_nothing_and_still_finishes_and_replays() {
+    for flavour in [Flavour::Redis, Flavour::Redis7, Flavour::Valkey] {
+        let redis = RedisServer::with_options(RedisOptions {
+            flavour,
+            ..Default::default()
+        })
+        .await;
+        let store = RedisStore::connect(&redis.url()).await.unwrap();
+        let (running, open) = (claim(&store).await.unwrap(), new_key());
+        store
+            .swap(swap(open, None, "token", Kind::Token))
+            .await
+            .unwrap();
+        redis.run(&["CONFIG", "SET", "maxmemory", "1"]).await;
+
+        assert!(matches!(claim(&store).await, Err(StoreError::Full)));
+        let submit = swap(open, Some("token"), "claim", Kind::Claim);
+        assert!(matches!(store.swap(submit).await, Err(StoreError::Full)));
+        assert_eq!(value(&store, open).await.unwrap(), "token");
+
+        let renewal = swap(running, Some("claim"), "claim", Kind::Claim);
+        assert_eq!(outcome(&store, renewal).await.unwrap(), SwapOutcome::Done);
+        finish(&store, running).await;
+        let replay = outcome(&store, swap(running, None, "claim", Kind::Claim)).await;
+        assert_eq!(replay.unwrap(), SwapOutcome::Found(Some("receipt".into())));
+    }
+}
