@@ -16,6 +16,8 @@ mod contract;
 mod guard;
 mod line;
 mod local;
+#[cfg(feature = "redis")]
+mod redis;
 #[cfg(feature = "zookeeper")]
 mod zookeeper;
 
@@ -49,6 +51,12 @@ impl Locks {
     /// Locks that exclude the clones of this value, and nobody else.
     pub fn local() -> Self {
         Self::new(local::LocalLines::default())
+    }
+
+    /// Locks kept in Redis. Make them once and clone them, as each call subscribes to a channel.
+    #[cfg(feature = "redis")]
+    pub fn redis(redis: crate::redis::Redis) -> Self {
+        Self::new(self::redis::RedisLines::new(redis))
     }
 
     /// Locks kept in the ZooKeeper at `host:port,host:port/optional/root`, reached on first use.
