@@ -1,0 +1,22 @@
+//! The SQL guards and store, on all three databases. Run under `scripts/with-services postgres mysql`.
+
+#![cfg(all(
+    feature = "sqlite",
+    feature = "postgres",
+    feature = "mysql",
+    feature = "testing"
+))]
+
+#[macro_use]
+mod database;
+mod support;
+
+mod dedup;
+mod drivers;
+mod errors;
+mod row_lock;
+mod state;
+mod store;
+mod transaction;
+mod unique;
+mod version;
