@@ -31,10 +31,10 @@ pub(super) trait Place: Send + Sync {
     /// Waits for word about the place that the last `ask` described.
     fn turn(&self) -> BoxFuture<'_, Turn>;
 
-    /// Renews the place, and tells whether it was still in the line.
+    /// Renews a holder's place, and tells whether it still had it.
     fn renew(&self) -> Answer<'_, bool>;
 
-    /// Removes the place, wakes whoever that makes first, and tells whether it was in the line.
+    /// Removes the place, and wakes whoever that makes first. Tells a holder whether it still had it.
     fn leave(&self) -> Answer<'_, bool>;
 
     /// Does what can be done at once to leave, and tells whether the store may still keep the place.

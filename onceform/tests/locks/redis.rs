@@ -42,12 +42,8 @@ async fn scripts_run(server: &RedisServer) -> u64 {
     calls.map(count).sum()
 }
 
-async fn until_in_line(server: &RedisServer, places: usize) {
-    eventually("they stand in line", || async {
-        let leases = keys(server, "*:leases").await.pop()?;
-        (server.command::<usize>(&["HLEN", &leases]).await == places).then_some(())
-    })
-    .await;
+async fn until_one_waits(server: &RedisServer) {
+    eventually("one waits", || async { keys(server, "*:line").await.pop() }).await;
 }
 
 #[tokio::test]
@@ -83,7 +79,7 @@ async fn a_wiped_holder_is_told_and_its_waiter_joins_again() {
     let locks = locks.lease(SHORT_LEASE);
     let old = locks.lock("key").await.unwrap();
     let (new, ()) = tokio::join!(locks.lock("key"), async {
-        until_in_line(&server, 2).await;
+        until_one_waits(&server).await;
         server.command::<()>(&["FLUSHALL"]).await;
         promptly(old.lost()).await;
     });
@@ -111,7 +107,7 @@ async fn a_waiter_is_handed_the_lock_without_asking_again() {
     let holder = locks.lock("key").await.unwrap();
     server.command::<()>(&["CONFIG", "RESETSTAT"]).await;
     let (guard, ()) = tokio::join!(promptly(others.lock("key")), async {
-        until_in_line(&server, 2).await;
+        until_one_waits(&server).await;
         holder.release().await.unwrap();
     });
     assert_eq!(scripts_run(&server).await, 2, "a join and a release");
@@ -127,7 +123,7 @@ async fn a_waiter_that_missed_its_notification_asks_when_it_reconnects() {
     let holder = locks.lock("key").await.unwrap();
     let retrying = eventually("it is taken", || async { others.lock("key").await.ok() });
     let (guard, ()) = tokio::join!(promptly(retrying), async {
-        until_in_line(&server, 2).await;
+        until_one_waits(&server).await;
         proxy.hang();
         holder.release().await.unwrap();
         proxy.cut();
@@ -189,4 +185,23 @@ async fn apps_with_different_prefixes_have_different_locks() {
     let redis = Redis::connect_with_prefix(&server.url(), "other:").await;
     let others = Locks::redis(redis.unwrap()).wait(Duration::ZERO);
     others.lock("key").await.unwrap().release().await.unwrap();
+}
+
+#[tokio::test]
+async fn a_dead_process_costs_one_lease_however_many_waiters_it_had() {
+    let (server, locks) = start().await;
+    let proxy = Proxy::start(server.addr()).await;
+    let dying = connect(&proxy.redis_url()).await.lease(SHORT_LEASE);
+    let holder = locks.lock("key").await.unwrap();
+    let waiters = futures_util::future::join_all((0..20).map(|_| dying.lock("key")));
+    let all_wait = eventually("all wait", || async {
+        let line = keys(&server, "*:line").await.pop()?;
+        (server.command::<usize>(&["LLEN", &line]).await == 20).then(|| proxy.refuse())
+    });
+    tokio::join!(waiters, all_wait);
+
+    holder.release().await.unwrap();
+    let guard = promptly(locks.lock("key")).await.unwrap();
+    guard.release().await.unwrap();
+    assert_eq!(keys(&server, "*:line").await, [""; 0]);
 }

@@ -1,16 +1,17 @@
--- Removes the place and hands the lock on. Returns whether the place was in the line.
-if ARGV[4] == 'unanswered' then
+-- Releases the lock and hands it on, or leaves the line. Returns whether the place held the lock.
+local left = KEYS[4]
+if left then
   -- A request to join may still be on its way, and must find that it is too late.
   redis.call('SET', left, '', 'PX', lease)
 end
 
-local rank = redis.call('ZRANK', line, place)
-if not rank then
-  return 0
+if split(redis.call('GET', holder)) == place then
+  if not hand_on() then
+    redis.call('DEL', holder)
+  end
+  return 1
 end
-redis.call('ZREM', line, place)
-redis.call('HDEL', leases, place)
-if rank == 0 then
-  advance(true)
+if redis.call('HDEL', waiters, place) == 1 then
+  redis.call('LREM', line, -1, place)
 end
-return 1
+return 0

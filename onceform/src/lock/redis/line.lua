@@ -1,39 +1,34 @@
--- The start of every lock script. `line` orders places by fence, and `leases` holds the
--- millisecond at which each lapses. A place's name is its listener's 22 characters, then a number.
-local line, leases, last_fence, left = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
-local place, lease, channel_prefix = ARGV[1], tonumber(ARGV[2]), ARGV[3]
+-- The start of every lock script.
+--   holder   'PLACE FENCE', which expires with its lease
+--   line     the waiting places, in order
+--   waiters  for each of those, 'FENCE MILLISECOND', at which it lapses
+-- A place's name is its listener's 22 characters, then a number.
+local holder, line, waiters = KEYS[1], KEYS[2], KEYS[3]
+local place, lease, channel_prefix = ARGV[1], ARGV[2], ARGV[3]
 
-local time = redis.call('TIME')
-local micros = time[1] * 1000000 + time[2]
-local now = math.floor(micros / 1000)
-
--- Keeps both keys for as long as the lease, so that a line whose places all died goes too.
-local function keep_line()
-  if redis.call('PTTL', line) < lease then
-    redis.call('PEXPIRE', line, 2 * lease)
-    redis.call('PEXPIRE', leases, 2 * lease)
-  end
+local function split(pair)
+  return string.match(pair or '', '(%S+) (%S+)')
 end
 
--- Drops lapsed places from the front, and wakes the first live one if it is newly first.
--- Returns that place and the milliseconds it has left.
-local function advance(moved)
+local function micros()
+  local time = redis.call('TIME')
+  return time[1] * 1000000 + time[2]
+end
+
+-- Gives the lock to the first live waiter, for what is left of its own lease, and wakes it.
+local function hand_on()
   while true do
-    local first = redis.call('ZRANGE', line, '0', '0')[1]
-    if not first or first == place then
-      return first, 0
+    local first = redis.call('LPOP', line)
+    if not first then
+      return
     end
-    local remaining = (tonumber(redis.call('HGET', leases, first)) or 0) - now
-    if remaining > 0 then
-      if moved then
-        local fence = tonumber(redis.call('ZSCORE', line, first))
-        redis.call('PUBLISH', channel_prefix .. first:sub(1, 22), string.format('%s %d', first:sub(23), fence))
-      end
-      return first, remaining
+    local fence, lapses = split(redis.call('HGET', waiters, first))
+    redis.call('HDEL', waiters, first)
+    if lapses and lapses * 1000 > micros() then
+      redis.call('SET', holder, first .. ' ' .. fence, 'PXAT', lapses)
+      redis.call('PUBLISH', channel_prefix .. first:sub(1, 22), first:sub(23) .. ' ' .. fence)
+      return first, fence
     end
-    redis.call('ZREM', line, first)
-    redis.call('HDEL', leases, first)
-    moved = true
   end
 end
 

@@ -60,13 +60,15 @@ impl Lines for RedisLines {
         // Keys share 256 fence counters, which can then be kept for ever. On a cluster, a line
         // must be in its counter's slot.
         let group = format!("{}{{{:02x}}}", self.0.prefix, key.0[0]);
+        let key = key.to_string();
         Arc::new(RedisPlace {
             shared: self.0.clone(),
             keys: [
-                format!("{group}{key}"),
-                format!("{group}{key}:leases"),
-                format!("{group}fence"),
-                format!("{group}left:{name}"),
+                [&*group, &key].concat(),
+                [&group, &key, ":line"].concat(),
+                [&group, &key, ":waiters"].concat(),
+                [&group, "left:", &name].concat(),
+                [&group, "fence"].concat(),
             ],
             name,
             number,
@@ -80,8 +82,8 @@ impl Lines for RedisLines {
 
 struct RedisPlace {
     shared: Arc<Shared>,
-    /// In the order of `line.lua`.
-    keys: [String; 4],
+    /// The lock's own three, then `left` and `last_fence`. Each script takes as many as it needs.
+    keys: [String; 5],
     name: String,
     number: u64,
     bell: Arc<Bell>,
@@ -99,20 +101,15 @@ struct Progress {
 }
 
 impl RedisPlace {
-    async fn run<T: FromRedisValue>(&self, script: &Script, ack: Ack) -> Result<T, LockError> {
-        let last_ask = match self.progress.lock().fence {
-            Some(_) => "",
-            None => "unanswered",
-        };
-        let keys = self.keys.each_ref().map(String::as_bytes);
-        let args = [
-            &self.name,
-            &self.lease_millis,
-            &self.shared.prefix,
-            last_ask,
-        ];
-        let args = args.map(str::as_bytes);
-        let reply = self.shared.redis.eval(script, &keys, &args, ack).await;
+    async fn run<T: FromRedisValue>(
+        &self,
+        script: &Script,
+        keys: usize,
+        ack: Ack,
+    ) -> Result<T, LockError> {
+        let keys = &self.keys.each_ref().map(String::as_bytes)[..keys];
+        let args = [&self.name, &self.lease_millis, &self.shared.prefix].map(String::as_bytes);
+        let reply = self.shared.redis.eval(script, keys, &args, ack).await;
         redis::from_redis_value(reply.map_err(unavailable)?).map_err(LockError::unavailable)
     }
 }
@@ -135,7 +132,7 @@ impl Place for RedisPlace {
                 fence: None,
             };
             // Once a replica has the place, no failover lets a later one pass it.
-            let (fence, ahead_millis): (i64, u64) = self.run(&ASK, Ack::Replica).await?;
+            let (fence, ahead_millis): (i64, u64) = self.run(&ASK, 5, Ack::Replica).await?;
             self.progress.lock().fence = Some(fence);
             Ok(Standing {
                 fence,
@@ -156,11 +153,13 @@ impl Place for RedisPlace {
 
     fn renew(&self) -> Answer<'_, bool> {
         self.progress.lock().sent = Some(Instant::now());
-        self.run(&RENEW, Ack::Replica).boxed()
+        self.run(&RENEW, 1, Ack::Replica).boxed()
     }
 
     fn leave(&self) -> Answer<'_, bool> {
-        self.run(&LEAVE, Ack::Primary).boxed()
+        let ask_is_unanswered = self.progress.lock().fence.is_none();
+        let keys = if ask_is_unanswered { 4 } else { 3 };
+        self.run(&LEAVE, keys, Ack::Primary).boxed()
     }
 
     fn abandon(&self) -> bool {

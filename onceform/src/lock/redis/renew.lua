@@ -1,7 +1,5 @@
--- Nobody passes a place without removing it, so one that is still there has held the lock throughout.
-if not redis.call('ZSCORE', line, place) then
+-- Extends the holder's lease. Returns whether the place still held the lock.
+if split(redis.call('GET', holder)) ~= place then
   return 0
 end
-redis.call('HSET', leases, place, now + lease)
-keep_line()
-return 1
+return redis.call('PEXPIRE', holder, lease)
