@@ -8,6 +8,10 @@ pub mod protocol;
 pub mod form;
 
 #[cfg(not(target_arch = "wasm32"))]
+mod engine;
+#[cfg(not(target_arch = "wasm32"))]
+pub mod http;
+#[cfg(not(target_arch = "wasm32"))]
 pub mod lock;
 #[cfg(all(not(target_arch = "wasm32"), feature = "redis"))]
 pub mod redis;
@@ -15,3 +19,14 @@ pub mod redis;
 pub mod sql;
 #[cfg(not(target_arch = "wasm32"))]
 pub mod store;
+#[cfg(all(not(target_arch = "wasm32"), feature = "testing"))]
+pub mod testing;
+
+#[cfg(not(target_arch = "wasm32"))]
+pub use self::{
+    engine::{
+        Advice, Builder, InvalidSubmissionId, Onceform, Ran, RunError, Secret, SecretError,
+        SettleError, Submission, SubmissionId,
+    },
+    http::{Page, Refusal, Settlement},
+};

@@ -16,6 +16,12 @@ pub const TOKEN_HEADER: &str = "onceform-token";
 pub const KEY_HEADER: &str = "idempotency-key";
 /// The header, set to `true`, that marks a replay.
 pub const REPLAYED_HEADER: &str = "idempotent-replayed";
+/// The header by which the kit's own form says that it sent a request.
+pub const SCRIPT_HEADER: &str = "onceform-script";
+/// Marks a handler's answer to the kit's own form, which tells it from a proxy's.
+pub const ANSWER_HEADER: &str = "onceform-answer";
+/// Holds a redirect's target in an answer to the kit's own form, whose status is then 200.
+pub const LOCATION_HEADER: &str = "onceform-location";
 
 /// Fields that start with this are the kit's, and are no part of a submission's content.
 pub const FIELD_PREFIX: &str = "onceform_";
@@ -30,6 +36,8 @@ pub const PAGE_FIELD: &str = "onceform_page";
 pub const SPENT_FIELD: &str = "onceform_spent";
 /// The name of a submit button that overrides [`SPENT_FIELD`] and [`OPEN_COOKIE_PREFIX`].
 pub const AGAIN_FIELD: &str = "onceform_again";
+/// The field by which a person says to send a lost token's submission all the same.
+pub const CONFIRM_FIELD: &str = "onceform_confirm";
 
 /// The query parameter that makes a page show the result of a native submit.
 pub const RESULT_PARAMETER: &str = "onceform_result";
@@ -132,6 +140,31 @@ pub enum Code {
     Misconfigured,
     /// The store is down, or the server is overloaded. The same token or key may be sent again.
     StoreUnavailable,
+}
+
+impl Code {
+    /// The code as it is sent.
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::TokenMissing => "token-missing",
+            Self::KeyMissing => "key-missing",
+            Self::KeyInvalid => "key-invalid",
+            Self::BodyInvalid => "body-invalid",
+            Self::CallerMissing => "caller-missing",
+            Self::TokenInvalid => "token-invalid",
+            Self::ActionUnguarded => "action-unguarded",
+            Self::InProgress => "in-progress",
+            Self::TokenExpired => "token-expired",
+            Self::TokenLost => "token-lost",
+            Self::ResponseNotKept => "response-not-kept",
+            Self::TooLarge => "too-large",
+            Self::ContentChanged => "content-changed",
+            Self::TooManyTokens => "too-many-tokens",
+            Self::OutcomeUnknown => "outcome-unknown",
+            Self::Misconfigured => "misconfigured",
+            Self::StoreUnavailable => "store-unavailable",
+        }
+    }
 }
 
 /// The body of a refusal (RFC 9457), as far as a client needs it.

@@ -3,6 +3,7 @@
 //! A submission has one record, under one [`Key`]. It is a token, then a claim, then a receipt, and
 //! each step is one atomic [`Store::swap`]. A store never looks inside a record.
 
+mod memory;
 #[cfg(feature = "redis")]
 mod redis;
 #[cfg(feature = "sql")]
@@ -13,6 +14,7 @@ use std::{error::Error, fmt, future::Future, pin::Pin, sync::Arc, time::Duration
 use base64::{display::Base64Display, engine::general_purpose::URL_SAFE_NO_PAD};
 pub use bytes::Bytes;
 
+pub use self::memory::MemoryStore;
 #[cfg(feature = "redis")]
 pub use self::redis::*;
 #[cfg(feature = "sql")]

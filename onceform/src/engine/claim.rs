@@ -1,0 +1,235 @@
+//! Decides whether a request runs, waits, is replayed or is refused.
+
+use std::{
+    sync::Arc,
+    time::{Duration, Instant},
+};
+
+use bytes::Bytes;
+
+use super::{
+    Engine, Lease, SubmissionId,
+    lease::Claim,
+    record::Record,
+    standing::{Seen, Standing},
+    token::Token,
+};
+use crate::{
+    protocol::Code,
+    store::{StoreError, SwapOutcome, Swapped},
+};
+
+/// A claim that fails sooner than this is sent once more, which keeps a refusal under two seconds.
+const RESEND_WITHIN: Duration = Duration::from_millis(950);
+
+/// One request for a submission.
+pub(crate) struct Attempt {
+    pub id: SubmissionId,
+    pub caller: [u8; 16],
+    pub content: blake3::Hash,
+    pub door: Door,
+    pub resumable: bool,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) enum Door {
+    /// `late` is whether the token had expired when the request began to arrive.
+    Form {
+        token: Token,
+        late: bool,
+    },
+    Key,
+    Run,
+}
+
+pub(crate) enum Claimed {
+    First(Lease),
+    /// The kept result, which is empty if it was not kept.
+    Replay(Bytes),
+}
+
+/// Why an attempt gets neither a run nor a result.
+#[derive(Debug)]
+pub(crate) enum Denied {
+    InProgress,
+    ContentChanged,
+    TokenExpired,
+    TokenLost,
+    TooManyTokens,
+    Unknown,
+    UnknownSecret,
+    Overloaded,
+    Unavailable(StoreError),
+}
+
+impl From<StoreError> for Denied {
+    fn from(error: StoreError) -> Self {
+        Self::Unavailable(error)
+    }
+}
+
+impl Denied {
+    pub fn code(&self) -> Code {
+        match self {
+            Self::InProgress => Code::InProgress,
+            Self::ContentChanged => Code::ContentChanged,
+            Self::TokenExpired => Code::TokenExpired,
+            Self::TokenLost => Code::TokenLost,
+            Self::TooManyTokens => Code::TooManyTokens,
+            Self::Unknown => Code::OutcomeUnknown,
+            Self::UnknownSecret => Code::Misconfigured,
+            Self::Overloaded | Self::Unavailable(_) => Code::StoreUnavailable,
+        }
+    }
+}
+
+impl Door {
+    pub fn token(&self) -> Option<&Token> {
+        match self {
+            Self::Form { token, .. } => Some(token),
+            Self::Key | Self::Run => None,
+        }
+    }
+}
+
+/// What to do about a [`Standing`].
+enum Step {
+    /// `resumed` is whether an earlier run may have taken effect.
+    Claim {
+        resumed: bool,
+    },
+    Wait(Duration),
+    Replay(Bytes),
+}
+
+fn decide(standing: Standing, late: bool, may_resume: bool) -> Result<Step, Denied> {
+    match standing {
+        Standing::Unsent if late => Err(Denied::TokenExpired),
+        Standing::Unsent => Ok(Step::Claim { resumed: false }),
+        Standing::Rearmed if !late => Ok(Step::Claim { resumed: true }),
+        Standing::Rearmed | Standing::Lost | Standing::Lapsed(_) if may_resume => {
+            Ok(Step::Claim { resumed: true })
+        }
+        Standing::Rearmed | Standing::Lost => Err(Denied::TokenLost),
+        Standing::Lapsed(_) | Standing::Unreadable => Err(Denied::Unknown),
+        Standing::Running(_, lease) => Ok(Step::Wait(lease)),
+        Standing::Done(_, result) => Ok(Step::Replay(result)),
+    }
+}
+
+impl Engine {
+    /// Must be polled to its end, or a claim may be left with no run: see [`Engine::detached`].
+    pub async fn claim(self: &Arc<Self>, attempt: &Attempt) -> Result<Claimed, Denied> {
+        let key = attempt.id.key();
+        let token = attempt.door.token();
+        let late = matches!(attempt.door, Door::Form { late: true, .. });
+        // The first guess is the usual case, so that one swap settles it.
+        let mut seen = match late {
+            true => self.read(key).await?.into(),
+            false => Seen {
+                value: token.map(|token| token.record().encode()),
+                left: None,
+                generation: token.map(|token| token.generation),
+            },
+        };
+        let mut deadline = None;
+        loop {
+            let token = token.map(|token| (token, self.now()));
+            let standing = seen.standing(token);
+            match standing
+                .content()
+                .map(|kept| self.keyring.matches(kept, &attempt.content))
+            {
+                Some(Some(false)) => return Err(Denied::ContentChanged),
+                Some(None) => return Err(Denied::UnknownSecret),
+                Some(Some(true)) | None => {}
+            }
+            let may_resume = standing.may_resume(attempt.resumable, token);
+            let step = decide(standing, late, may_resume);
+            seen = match step.inspect_err(|denied| self.report(attempt.id, denied))? {
+                Step::Replay(result) => return Ok(Claimed::Replay(result)),
+                Step::Wait(_) if seen.left.is_none() => self.read(key).await?.into(),
+                Step::Wait(lease) => {
+                    let deadline = *deadline
+                        .get_or_insert_with(|| tokio::time::Instant::now() + self.settings.wait);
+                    self.wait(key, seen.value.unwrap_or_default(), lease, deadline)
+                        .await?
+                }
+                Step::Claim { resumed } => match self.take(attempt, seen, resumed).await? {
+                    Ok(lease) => return Ok(Claimed::First(lease)),
+                    Err(found) => found,
+                },
+            };
+        }
+    }
+
+    /// Swaps a claim in for what was seen, or tells what is there instead.
+    async fn take(
+        self: &Arc<Self>,
+        attempt: &Attempt,
+        seen: Seen,
+        resumed: bool,
+    ) -> Result<Result<Lease, Seen>, Denied> {
+        let slot = self
+            .running
+            .clone()
+            .try_acquire_owned()
+            .map_err(|_| Denied::Overloaded)?;
+        let claim = Claim::new(self, attempt, seen.value);
+        let Swapped {
+            outcome,
+            generation,
+        } = match self.send_claim(&claim).await {
+            Ok(swapped) => swapped,
+            Err(error) => {
+                self.tasks.spawn(self.clone().withdraw(claim, slot));
+                return Err(error.into());
+            }
+        };
+        let generation = generation.map(|generation| generation.0);
+        if let SwapOutcome::Found(value) = outcome {
+            return Ok(Err(Seen {
+                value,
+                left: None,
+                generation,
+            }));
+        }
+        // A token that an old snapshot brought back looks like any other until now.
+        let revived = claim.is_for_form() && generation != seen.generation;
+        let lease = Lease::new(self.clone(), attempt, claim, slot, resumed || revived);
+        if revived && !attempt.resumable {
+            lease.free().await;
+            return Err(Denied::TokenLost);
+        }
+        Ok(Ok(lease))
+    }
+
+    async fn send_claim(&self, claim: &Claim) -> Result<Swapped, StoreError> {
+        let started = Instant::now();
+        let swap = |expect| self.swap(claim.swap_in(expect, self.settings.lease));
+        let swapped = match swap(claim.replaced.clone()).await {
+            Err(StoreError::Unavailable(_)) if started.elapsed() < RESEND_WITHIN => {
+                swap(claim.replaced.clone()).await?
+            }
+            answer => answer?,
+        };
+        match &swapped.outcome {
+            // An earlier send landed. Writing it again has a replica acknowledge it.
+            SwapOutcome::Found(Some(found)) if *found == claim.value => {
+                swap(Some(claim.value.clone())).await
+            }
+            _ => Ok(swapped),
+        }
+    }
+
+    /// What the store says of a token's submission.
+    pub async fn standing(&self, token: &Token) -> Result<Standing, StoreError> {
+        let seen = Seen::from(self.read(token.submission().key()).await?);
+        Ok(seen.standing(Some((token, self.now()))))
+    }
+}
+
+/// Whether a value is a token's record or none at all, so that no one has a run in it.
+pub(super) fn is_unclaimed(value: Option<&Bytes>) -> bool {
+    value.is_none_or(|value| matches!(Record::decode(value), Some((Record::Token { .. }, _))))
+}

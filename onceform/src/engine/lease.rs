@@ -1,0 +1,284 @@
+//! A claim from its owner's side: holding it, and each way of ending it.
+
+use std::{future::Future, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+
+use backon::{ExponentialBuilder, Retryable};
+use bytes::Bytes;
+use futures_util::FutureExt;
+use tokio::{sync::OwnedSemaphorePermit, time};
+
+use super::{
+    Attempt, Denied, Engine, Submission,
+    claim::is_unclaimed,
+    millis,
+    record::{Fingerprint, Record},
+    telemetry,
+};
+use crate::store::{Key, Kind, Put, StoreError, Swap, SwapOutcome};
+
+/// How long a server keeps trying to write a claim's ending to a store that is down.
+const PERSIST_FOR: Duration = Duration::from_secs(5 * 60);
+
+pub(super) struct Claim {
+    key: Key,
+    pub value: Bytes,
+    /// What it took the place of, which freeing puts back.
+    pub replaced: Option<Bytes>,
+    content: Fingerprint,
+    keep: Duration,
+    token_expiry: Option<u64>,
+}
+
+impl Claim {
+    pub fn new(engine: &Engine, attempt: &Attempt, replaced: Option<Bytes>) -> Self {
+        let content = engine.keyring.fingerprint(&attempt.content);
+        let keep = engine.settings.keep_receipts;
+        let token_expiry = attempt.door.token().map(|token| token.expires_at);
+        let record = Record::Claim {
+            attempt: rand::random(),
+            content,
+            outlives_lease_ms: millis(keep),
+            from_token: token_expiry.is_some(),
+        };
+        Self {
+            key: attempt.id.key(),
+            value: record.encode(),
+            replaced,
+            content,
+            keep,
+            token_expiry,
+        }
+    }
+
+    pub fn is_for_form(&self) -> bool {
+        self.token_expiry.is_some()
+    }
+
+    pub fn swap_in(&self, expect: Option<Bytes>, lease: Duration) -> Swap {
+        let put = Some(self.with_lease(lease));
+        Swap {
+            key: self.key,
+            expect,
+            put,
+            wants_generation: self.is_for_form(),
+        }
+    }
+
+    fn with_lease(&self, lease: Duration) -> Put {
+        Put {
+            value: self.value.clone(),
+            ttl: self.keep + lease,
+            kind: Kind::Claim,
+        }
+    }
+
+    fn receipt(&self, result: &[&[u8]]) -> Put {
+        let value = Record::Receipt {
+            content: self.content,
+        }
+        .encode_with(result);
+        Put {
+            value,
+            ttl: self.keep,
+            kind: Kind::Receipt,
+        }
+    }
+}
+
+/// What takes a claim's place.
+enum Ending {
+    /// Something that tells of a run. It is also written over a record that the store has lost.
+    Ran(Put),
+    /// What was there before the claim.
+    Freed,
+}
+
+impl Engine {
+    /// Returns whether the claim was still this server's to replace.
+    async fn replace(&self, claim: &Claim, ending: &Ending) -> Result<bool, StoreError> {
+        let mut put = match ending {
+            Ending::Ran(put) => Some(put.clone()),
+            Ending::Freed => claim
+                .replaced
+                .clone()
+                .map(|value| match is_unclaimed(Some(&value)) {
+                    true => self.token_put(value),
+                    // A claim that was taken over goes back as lapsed.
+                    false => Put {
+                        value,
+                        ttl: claim.keep,
+                        kind: Kind::Receipt,
+                    },
+                }),
+        };
+        let mut expect = Some(claim.value.clone());
+        loop {
+            let swap = Swap {
+                key: claim.key,
+                expect: expect.clone(),
+                put: put.clone(),
+                wants_generation: false,
+            };
+            let found = match self.swap(swap).await.map(|swapped| swapped.outcome) {
+                Ok(SwapOutcome::Done) => return Ok(true),
+                Ok(SwapOutcome::Found(found)) => found,
+                // With no room for the result, a receipt without it still tells of the run.
+                Err(StoreError::Full)
+                    if put
+                        .as_ref()
+                        .is_some_and(|put| put.value.len() > claim.value.len()) =>
+                {
+                    put = Some(claim.receipt(&[]));
+                    continue;
+                }
+                Err(error) => return Err(error),
+            };
+            let ours = found.as_ref() == Some(&claim.value);
+            if !(ours || matches!(ending, Ending::Ran(_)) && is_unclaimed(found.as_ref())) {
+                return Ok(found == put.map(|put| put.value));
+            }
+            expect = found;
+        }
+    }
+
+    async fn replace_persistently(
+        &self,
+        claim: &Claim,
+        ending: &Ending,
+    ) -> Result<bool, StoreError> {
+        let backoff = ExponentialBuilder::new()
+            .with_min_delay(Duration::from_millis(25))
+            .with_max_delay(Duration::from_millis(500).min(self.settings.lease / 8))
+            .with_jitter()
+            .without_max_times();
+        let until = time::Instant::now() + PERSIST_FOR;
+        (|| self.replace(claim, ending))
+            .retry(backoff)
+            .when(|_| time::Instant::now() < until)
+            .await
+    }
+
+    /// Frees a claim that got no answer, and so may have landed, or may yet.
+    pub(super) async fn withdraw(self: Arc<Self>, claim: Claim, slot: OwnedSemaphorePermit) {
+        if self
+            .replace_persistently(&claim, &Ending::Freed)
+            .await
+            .is_err()
+        {
+            return;
+        }
+        // The network may deliver the claim after the free. Shutdown doesn't wait for that.
+        drop(slot);
+        tokio::spawn(async move {
+            for _ in 0..6 {
+                time::sleep(self.settings.lease / 3).await;
+                let _ = self.replace(&claim, &Ending::Freed).await;
+            }
+        });
+    }
+}
+
+/// The right to run a submission.
+pub(crate) struct Lease {
+    engine: Arc<Engine>,
+    claim: Claim,
+    pub submission: Submission,
+    _slot: OwnedSemaphorePermit,
+}
+
+impl Lease {
+    pub(super) fn new(
+        engine: Arc<Engine>,
+        attempt: &Attempt,
+        claim: Claim,
+        slot: OwnedSemaphorePermit,
+        resumed: bool,
+    ) -> Self {
+        let submission = Submission::new(engine.clone(), attempt, resumed);
+        Self {
+            engine,
+            claim,
+            submission,
+            _slot: slot,
+        }
+    }
+
+    /// Runs `work` while renewing the lease. Gives `None` if it panics.
+    pub async fn hold<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+        // Work that is ready at once never sets a timer.
+        tokio::select! {
+            biased;
+            output = AssertUnwindSafe(work).catch_unwind() => output.ok(),
+            never = async { Box::pin(self.renew()).await } => match never {},
+        }
+    }
+
+    async fn renew(&self) -> std::convert::Infallible {
+        let lease = self.engine.settings.lease;
+        let renewal = Ending::Ran(self.claim.with_lease(lease));
+        loop {
+            time::sleep(lease / 3).await;
+            if let Ok(false) = self
+                .engine
+                .replace_persistently(&self.claim, &renewal)
+                .await
+            {
+                // It was taken over. The receipt's write will find the same, and report it.
+                return std::future::pending().await;
+            }
+        }
+    }
+
+    /// Keeps the result, given in parts. With no parts, duplicates learn only that it ran.
+    pub async fn keep(self, result: &[&[u8]]) {
+        if let Some(expiry) = self.claim.token_expiry {
+            self.engine.live_tokens.give_back(expiry);
+        }
+        let receipt = self.claim.receipt(result);
+        self.end(Ending::Ran(receipt)).await;
+    }
+
+    /// Undoes the claim, so the submission may run again.
+    pub async fn free(self) {
+        self.end(Ending::Freed).await;
+    }
+
+    /// Ends the lease with the outcome open, as a crash would, and tells what the sender is told.
+    pub async fn abandon(self, resumable: bool) -> Denied {
+        let denied = match resumable {
+            true => {
+                StoreError::unavailable("the handler could not tell whether it took effect").into()
+            }
+            false => Denied::Unknown,
+        };
+        let (engine, id) = (self.engine.clone(), self.submission.id());
+        let lapsed = self.claim.with_lease(Duration::ZERO);
+        self.end(Ending::Ran(lapsed)).await;
+        engine.report(id, &denied);
+        denied
+    }
+
+    /// Tries once before the sender is answered, and goes on in the background if that fails.
+    async fn end(self, ending: Ending) {
+        match self.engine.replace(&self.claim, &ending).await {
+            Ok(true) => {}
+            Ok(false) => self.lost(&ending),
+            Err(_) => {
+                self.engine.tasks.clone().spawn(async move {
+                    if !matches!(
+                        self.engine.replace_persistently(&self.claim, &ending).await,
+                        Ok(true)
+                    ) {
+                        self.lost(&ending);
+                    }
+                });
+            }
+        }
+    }
+
+    fn lost(&self, ending: &Ending) {
+        if let Ending::Ran(_) = ending {
+            telemetry::lease_lost(self.submission.id());
+        }
+    }
+}

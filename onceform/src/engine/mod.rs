@@ -1,0 +1,134 @@
+//! The state machine behind every door: claim, lease, wait, receipt and replay.
+
+mod builder;
+mod claim;
+mod detach;
+pub(crate) mod json;
+mod lease;
+mod notes;
+mod quota;
+pub(crate) mod record;
+mod run;
+mod secret;
+mod standing;
+mod submission;
+pub(crate) mod telemetry;
+pub(crate) mod token;
+mod tokens;
+mod unknown;
+mod waiting;
+
+use std::{
+    fmt,
+    sync::{Arc, atomic::AtomicU64},
+    time::{Duration, Instant, SystemTime},
+};
+
+use tokio::sync::Semaphore;
+use tokio_util::task::TaskTracker;
+
+pub use self::{
+    builder::Builder,
+    run::{Advice, Ran, RunError},
+    secret::{Secret, SecretError},
+    submission::{InvalidSubmissionId, Submission, SubmissionId},
+    unknown::SettleError,
+};
+use self::{builder::Settings, quota::Quota, secret::Keyring, waiting::Watchers};
+pub(crate) use self::{
+    claim::{Attempt, Claimed, Denied, Door},
+    lease::Lease,
+    standing::Standing,
+    submission::Verdict,
+};
+use crate::store::{Key, Snapshot, Store, StoreError, Swap, Swapped};
+
+/// The guard: one store and its secrets, shared by every door. Clones are cheap and share it all.
+///
+/// | Door | The id comes from |
+/// |---|---|
+/// | [`forms`](Self::forms) | a token that the server signed |
+/// | [`keys`](Self::keys) | the caller's `Idempotency-Key` |
+/// | [`run`](Self::run) | you, such as a message's id |
+#[derive(Clone)]
+pub struct Onceform {
+    pub(crate) engine: Arc<Engine>,
+}
+
+impl Onceform {
+    /// A guard with the default settings.
+    pub fn new(store: impl Store, secret: Secret) -> Self {
+        Self::builder(store, secret).build()
+    }
+
+    /// A guard with settings of your own.
+    pub fn builder(store: impl Store, secret: Secret) -> Builder {
+        Builder::new(Box::new(store), secret)
+    }
+
+    /// Checks that the store takes writes, for a readiness probe.
+    pub async fn ready(&self) -> Result<(), StoreError> {
+        self.engine.probe().await
+    }
+
+    /// Waits for every running handler to finish and its receipt to be written.
+    ///
+    /// Call it after the listener has closed and before the process ends. A handler whose client
+    /// has left is unknown to the HTTP server, so a graceful shutdown alone would cut it short.
+    pub async fn drain(&self) {
+        self.engine.tasks.close();
+        self.engine.tasks.wait().await;
+    }
+}
+
+impl fmt::Debug for Onceform {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Onceform").finish_non_exhaustive()
+    }
+}
+
+pub(crate) struct Engine {
+    store: Box<dyn Store>,
+    pub keyring: Keyring,
+    pub settings: Settings,
+    pub tasks: TaskTracker,
+    /// Bytes of request bodies in memory.
+    pub buffered: Arc<Semaphore>,
+    /// Bytes of request bodies on disk, in KiB.
+    pub spooled: Arc<Semaphore>,
+    running: Arc<Semaphore>,
+    waiting: Semaphore,
+    watchers: Watchers,
+    live_tokens: Quota,
+    /// The generation last seen, or 0. Only ever a guess, which saves a round trip when right.
+    likely_generation: AtomicU64,
+}
+
+impl Engine {
+    async fn swap(&self, swap: Swap) -> Result<Swapped, StoreError> {
+        let started = Instant::now();
+        let answer = self.store.swap(swap).await;
+        telemetry::store_call(started, answer.as_ref().err());
+        answer
+    }
+
+    async fn read(&self, key: Key) -> Result<Snapshot, StoreError> {
+        let started = Instant::now();
+        let answer = self.store.read(key).await;
+        telemetry::store_call(started, answer.as_ref().err());
+        answer
+    }
+
+    /// Milliseconds since the Unix epoch. Leases never depend on it; only tokens and cookies do.
+    pub fn now(&self) -> u64 {
+        let now = (self.settings.clock)();
+        millis(
+            now.duration_since(SystemTime::UNIX_EPOCH)
+                .unwrap_or_default(),
+        )
+    }
+}
+
+pub(crate) fn millis(duration: Duration) -> u64 {
+    duration.as_millis().try_into().unwrap_or(u64::MAX)
+}

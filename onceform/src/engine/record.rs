@@ -1,0 +1,106 @@
+//! What a store holds for a submission.
+//!
+//! Format 1 is the byte 1, a [`Record`] in postcard, and the rest as the record's tail. Postcard
+//! names variants and fields by position, so any change here is a new format.
+
+use bytes::Bytes;
+use serde::{Deserialize, Serialize};
+
+use super::secret::SecretId;
+
+const FORMAT: u8 = 1;
+
+/// A keyed hash of a submission's content, which names its key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Fingerprint {
+    pub secret: SecretId,
+    pub hash: [u8; 16],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) enum Record {
+    Token {
+        #[serde(with = "postcard::fixint::le")]
+        generation: u64,
+        /// Armed again after a loss, so it may have run before.
+        doubted: bool,
+    },
+    Claim {
+        #[serde(with = "postcard::fixint::le")]
+        attempt: u64,
+        content: Fingerprint,
+        /// The record outlives its lease by this long, so its time left tells whether the lease
+        /// has lapsed, by the store's clock alone.
+        outlives_lease_ms: u64,
+        from_token: bool,
+    },
+    /// The tail is the result, and empty if that was not kept.
+    Receipt { content: Fingerprint },
+    /// The tail is a door's own short-lived data.
+    Note,
+}
+
+impl Record {
+    pub fn encode(&self) -> Bytes {
+        self.encode_with(&[])
+    }
+
+    pub fn encode_with(&self, tail: &[&[u8]]) -> Bytes {
+        let mut head = [FORMAT; 64];
+        let length = postcard::to_slice(self, &mut head[1..])
+            .expect("every record's head is under 64 bytes")
+            .len();
+        let head = &head[..=length];
+        let mut value =
+            Vec::with_capacity(head.len() + tail.iter().map(|part| part.len()).sum::<usize>());
+        value.extend_from_slice(head);
+        tail.iter().for_each(|part| value.extend_from_slice(part));
+        value.into()
+    }
+
+    /// The record and its tail, or `None` if it is damaged or of a later format.
+    pub fn decode(value: &Bytes) -> Option<(Self, Bytes)> {
+        let (&FORMAT, rest) = value.split_first()? else {
+            return None;
+        };
+        let (record, tail) = postcard::take_from_bytes(rest).ok()?;
+        let has_tail = matches!(record, Self::Receipt { .. } | Self::Note);
+        (has_tail || tail.is_empty()).then(|| (record, value.slice_ref(tail)))
+    }
+}
+
+/// The first bytes of a hash.
+pub(crate) fn truncate<const N: usize>(hash: &[u8; 32]) -> [u8; N] {
+    std::array::from_fn(|index| hash[index])
+}
+
+/// Hashes parts so that no other list of parts gives the same result.
+pub(crate) fn hash_parts<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
+    let mut framed = Vec::with_capacity(parts.iter().map(|part| part.len() + 2).sum());
+    parts.iter().for_each(|part| frame(&mut framed, part));
+    truncate(blake3::hash(&framed).as_bytes())
+}
+
+/// Appends bytes after their length, which takes one byte when it is short.
+#[inline]
+pub(crate) fn frame(out: &mut Vec<u8>, bytes: &[u8]) {
+    match u8::try_from(bytes.len()) {
+        Ok(short) if short < u8::MAX => out.push(short),
+        _ => {
+            out.push(u8::MAX);
+            out.extend_from_slice(&(bytes.len() as u64).to_le_bytes());
+        }
+    }
+    out.extend_from_slice(bytes);
+}
+
+/// Takes what [`frame`] appended off the front of `input`.
+pub(crate) fn unframe<'a>(input: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let length = match *input.split_off_first()? {
+        u8::MAX => u64::from_le_bytes(input.split_off(..8)?.try_into().ok()?)
+            .try_into()
+            .ok()?,
+        short => usize::from(short),
+    };
+    input.split_off(..length)
+}

@@ -1,0 +1,170 @@
+//! What a handler knows of its submission, and what it can say about it.
+
+use std::{fmt, str::FromStr, sync::Arc};
+
+use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
+use parking_lot::Mutex;
+
+use super::{Attempt, Engine, record::hash_parts};
+use crate::store::Key;
+
+/// Names one submission among all callers' and doors', through every retry and renewal.
+///
+/// It displays as 22 characters of URL-safe base64, in which case matters. It grants nothing, so
+/// it is safe to log.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct SubmissionId(pub(crate) [u8; 16]);
+
+impl SubmissionId {
+    /// The id as bytes.
+    pub fn as_bytes(&self) -> &[u8; 16] {
+        &self.0
+    }
+
+    pub(crate) fn key(self) -> Key {
+        Key(self.0)
+    }
+}
+
+impl fmt::Display for SubmissionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.key().fmt(f)
+    }
+}
+
+impl fmt::Debug for SubmissionId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "SubmissionId({self})")
+    }
+}
+
+/// Text that is not a [`SubmissionId`].
+#[derive(Debug, thiserror::Error)]
+#[error("a submission id is 22 letters, digits, `-` and `_`")]
+pub struct InvalidSubmissionId;
+
+impl FromStr for SubmissionId {
+    type Err = InvalidSubmissionId;
+
+    fn from_str(text: &str) -> Result<Self, InvalidSubmissionId> {
+        let bytes = URL_SAFE_NO_PAD
+            .decode(text.trim())
+            .map_err(|_| InvalidSubmissionId)?;
+        bytes.try_into().map(Self).map_err(|_| InvalidSubmissionId)
+    }
+}
+
+/// What a handler has said of its run. A later variant outranks an earlier one.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Verdict {
+    Ran,
+    DidNothing,
+    Uncertain,
+}
+
+/// The submission that a handler is running.
+///
+/// It is an axum extractor, which refuses the request on a route that has no guard. In a Leptos
+/// server function, use `leptos_axum::extract::<Submission>()`.
+#[derive(Clone)]
+pub struct Submission(Arc<Run>);
+
+struct Run {
+    engine: Arc<Engine>,
+    id: SubmissionId,
+    caller: [u8; 16],
+    content: blake3::Hash,
+    resumed: bool,
+    verdict: Mutex<Verdict>,
+}
+
+impl Submission {
+    pub(super) fn new(engine: Arc<Engine>, attempt: &Attempt, resumed: bool) -> Self {
+        let Attempt {
+            id,
+            caller,
+            content,
+            ..
+        } = *attempt;
+        Self(Arc::new(Run {
+            engine,
+            id,
+            caller,
+            content,
+            resumed,
+            verdict: Verdict::Ran.into(),
+        }))
+    }
+
+    /// The submission's id, for a unique index or a log.
+    pub fn id(&self) -> SubmissionId {
+        self.0.id
+    }
+
+    /// An `Idempotency-Key` for a call that the handler makes, the same on every run of this
+    /// submission. Give each call its own name.
+    pub fn outgoing_key(&self, call: &str) -> String {
+        let key = hash_parts(&[b"outgoing", &self.0.id.0, call.as_bytes()]);
+        format!("{:032x}", u128::from_be_bytes(key))
+    }
+
+    /// Says that this run had no effect, as when input is rejected. Its answer is not kept, and
+    /// the same token or key may run again, with any content.
+    pub fn did_nothing(&self) {
+        self.say(Verdict::DidNothing);
+    }
+
+    /// Says that this run can't tell whether it took effect, as when a commit gets no reply.
+    ///
+    /// Its answer is dropped. On a resumable route the sender is told to retry, and the handler
+    /// runs again. On any other the outcome is unknown. This outranks [`did_nothing`](Self::did_nothing).
+    pub fn uncertain(&self) {
+        self.say(Verdict::Uncertain);
+    }
+
+    /// Whether an earlier run of this submission may have taken effect.
+    pub fn is_resumed(&self) -> bool {
+        self.0.resumed
+    }
+
+    /// A hash of who sent it: the browser and user, the API caller, or the scope.
+    pub fn caller(&self) -> [u8; 16] {
+        self.0.caller
+    }
+
+    /// A keyed hash of the content, in 20 bytes, to keep and give to [`has_content`](Self::has_content).
+    pub fn content_hash(&self) -> Vec<u8> {
+        let content = self.0.engine.keyring.fingerprint(&self.0.content);
+        [&content.secret[..], &content.hash].concat()
+    }
+
+    /// Whether a kept [`content_hash`](Self::content_hash) is of this content. It may have been
+    /// made with a previous secret.
+    pub fn has_content(&self, hash: &[u8]) -> bool {
+        postcard::from_bytes(hash)
+            .is_ok_and(|kept| self.0.engine.keyring.matches(&kept, &self.0.content) == Some(true))
+    }
+
+    pub(crate) fn verdict(&self) -> Verdict {
+        *self.0.verdict.lock()
+    }
+
+    /// Work that panicked may have had an effect after it said that it had none.
+    pub(crate) fn verdict_after(&self, panicked: bool) -> Verdict {
+        match self.verdict() {
+            Verdict::DidNothing if panicked => Verdict::Ran,
+            verdict => verdict,
+        }
+    }
+
+    fn say(&self, verdict: Verdict) {
+        let mut said = self.0.verdict.lock();
+        *said = verdict.max(*said);
+    }
+}
+
+impl fmt::Debug for Submission {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "Submission({})", self.0.id)
+    }
+}

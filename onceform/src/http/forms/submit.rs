@@ -1,0 +1,124 @@
+//! A form's submission, from its token to its answer.
+
+use axum::{
+    body::Body,
+    response::{IntoResponse, Response},
+};
+use http::{HeaderName, HeaderValue, Request, StatusCode, header, request::Parts};
+
+use super::{Page, TOKEN, browser, native, page::Rendering, routes::Route};
+use crate::{
+    engine::{Attempt, Door, record::truncate, token::Token},
+    http::{
+        Refusal,
+        guard::{Guard, counted},
+        request::{self, Room},
+        service::Handler,
+    },
+    protocol::{ANSWER_HEADER, Code, LOCATION_HEADER, SCRIPT_HEADER, TOKEN_FIELD},
+};
+
+static ANSWER: HeaderName = HeaderName::from_static(ANSWER_HEADER);
+static SCRIPT: HeaderName = HeaderName::from_static(SCRIPT_HEADER);
+
+/// A submission that has arrived whole.
+pub(super) struct Sent {
+    pub route: Route,
+    /// When it began to arrive, so that a slow upload doesn't outlast its token.
+    pub began: u64,
+    pub content: blake3::Hash,
+    pub request: Request<Body>,
+    pub room: Room,
+}
+
+pub(super) async fn submit(
+    page: Page,
+    route: Route,
+    parts: Parts,
+    body: Body,
+    handler: impl Handler,
+) -> Response {
+    if !parts.headers.contains_key(&TOKEN) && browser::wants_html(&parts.headers) {
+        return Box::pin(native::submit(page, route, parts, body, handler)).await;
+    }
+    counted("form", scripted(&page, route, parts, body, handler).await).into_response()
+}
+
+async fn scripted(
+    page: &Page,
+    route: Route,
+    mut parts: Parts,
+    body: Body,
+    handler: impl Handler,
+) -> Result<Response, Refusal> {
+    let began = page.engine().now();
+    let received = request::receive(page.engine(), &mut parts, body, true).await?;
+    let in_header = parts
+        .headers
+        .get(&TOKEN)
+        .map(HeaderValue::as_bytes)
+        .filter(|token| !token.is_empty());
+    let token = in_header.or_else(|| received.fields.text(TOKEN_FIELD).map(str::as_bytes));
+    let token = page.verify(token.ok_or(Code::TokenMissing)?, Some(route))?;
+    let is_the_kits_form = parts.headers.contains_key(&SCRIPT);
+    let request = Request::from_parts(parts, received.body);
+    let sent = Sent {
+        route,
+        began,
+        content: received.content,
+        request,
+        room: received.room,
+    };
+    let mut response = sent.run(page, token, handler).await?;
+    if is_the_kits_form {
+        mark_as_answer(&mut response);
+    }
+    Ok(response)
+}
+
+impl Sent {
+    pub fn run(
+        mut self,
+        page: &Page,
+        token: Token,
+        handler: impl Handler,
+    ) -> impl Future<Output = Result<Response, Refusal>> + Send {
+        if self.route.is_server_fn {
+            // Asked for HTML, a server function answers with a redirect and drops its result.
+            self.request
+                .headers_mut()
+                .insert(header::ACCEPT, HeaderValue::from_static("*/*"));
+        }
+        let holder = &page.0.holder;
+        let attempt = Attempt {
+            id: token.submission(),
+            caller: truncate(blake3::hash(&token.binding(holder)).as_bytes()),
+            content: self.content,
+            door: Door::Form {
+                token,
+                late: self.began >= token.expires_at,
+            },
+            resumable: self.route.action.resumable,
+        };
+        let guard = Guard {
+            engine: page.engine().clone(),
+            attempt,
+            browser: Some(holder.browser),
+        };
+        guard.run(self.request, self.room, Rendering(page.clone(), handler))
+    }
+}
+
+/// Lets the form tell the app's answer from a proxy's, and see a redirect that a browser's request
+/// would otherwise follow by itself.
+fn mark_as_answer(response: &mut Response) {
+    response
+        .headers_mut()
+        .insert(&ANSWER, HeaderValue::from_static("1"));
+    if response.status().is_redirection()
+        && let Some(location) = response.headers_mut().remove(header::LOCATION)
+    {
+        response.headers_mut().insert(LOCATION_HEADER, location);
+        *response.status_mut() = StatusCode::OK;
+    }
+}

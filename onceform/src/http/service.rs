@@ -1,0 +1,85 @@
+//! The tower service that both layers make.
+
+use std::{
+    future::Future,
+    sync::Arc,
+    task::{Context, Poll},
+};
+
+use axum::{BoxError, body::Body, response::Response};
+use bytes::Bytes;
+use futures_util::future::BoxFuture;
+use http::Request;
+use tower::Service;
+
+use super::{forms::Forms, keys::Keys};
+
+/// A service behind a [`FormsLayer`](super::FormsLayer) or a [`KeysLayer`](super::KeysLayer).
+///
+/// If the inner service fails on a guarded request, the error is logged and the answer is a 500,
+/// which is kept like any other.
+#[derive(Clone)]
+pub struct Guarded<S> {
+    pub(super) inner: S,
+    pub(super) door: HttpDoor,
+}
+
+#[derive(Clone)]
+pub(super) enum HttpDoor {
+    Forms(Arc<Forms>),
+    Keys(Arc<Keys>),
+}
+
+impl<S, In, Out> Service<Request<In>> for Guarded<S>
+where
+    S: Service<Request<Body>, Response = http::Response<Out>> + Clone + Send + 'static,
+    S::Future: Send,
+    S::Error: Into<BoxError> + Send,
+    In: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+    Out: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Response = Response;
+    type Error = S::Error;
+    type Future = BoxFuture<'static, Result<Response, S::Error>>;
+
+    fn poll_ready(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), S::Error>> {
+        self.inner.poll_ready(cx)
+    }
+
+    fn call(&mut self, request: Request<In>) -> Self::Future {
+        // The clone stays behind, since it is the original that was polled ready.
+        let clone = self.inner.clone();
+        let inner = Ready(std::mem::replace(&mut self.inner, clone));
+        let request = request.map(Body::new);
+        match &self.door {
+            HttpDoor::Forms(forms) => forms.clone().serve(request, inner),
+            HttpDoor::Keys(keys) => keys.serve(request, inner),
+        }
+    }
+}
+
+/// Whatever is behind the guard, good for one call.
+pub(super) trait Handler: Send + 'static {
+    type Error: Into<BoxError> + Send;
+
+    fn handle(
+        self,
+        request: Request<Body>,
+    ) -> impl Future<Output = Result<Response, Self::Error>> + Send;
+}
+
+struct Ready<S>(S);
+
+impl<S, Out> Handler for Ready<S>
+where
+    S: Service<Request<Body>, Response = http::Response<Out>> + Send + 'static,
+    S::Future: Send,
+    S::Error: Into<BoxError> + Send,
+    Out: http_body::Body<Data = Bytes, Error: Into<BoxError>> + Send + 'static,
+{
+    type Error = S::Error;
+
+    async fn handle(mut self, request: Request<Body>) -> Result<Response, S::Error> {
+        Ok(self.0.call(request).await?.map(Body::new))
+    }
+}
