@@ -1,0 +1,228 @@
+//! Reads what the server left in the HTML, and names a form within its page.
+
+use std::cell::RefCell;
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+use js_sys::{Array, Reflect};
+use leptos::{prelude::*, server_fn::client::get_server_url};
+use wasm_bindgen::{JsCast, JsValue, closure::Closure};
+use web_sys::{Element, NodeList, Url};
+
+use super::Place;
+use crate::{
+    form::{
+        FormOptions, Reply, Target,
+        machine::Start,
+        opening::{
+            FAMILY_ATTRIBUTE, ID_ATTRIBUTE, Opening, PREFIX_ATTRIBUTE, REPLY_ATTRIBUTE, family,
+            free_id,
+        },
+    },
+    protocol::{AGAIN_FIELD, FORM_FIELD, PAGE_FIELD, RESULT_PARAMETER, SPENT_FIELD, TOKEN_FIELD},
+};
+
+thread_local! {
+    static SERVERS_PREFIX: RefCell<Option<String>> = const { RefCell::new(None) };
+}
+
+/// In the browser, a form holds its id by being in the document.
+pub struct Seat;
+
+impl Seat {
+    pub fn attribute(&self, value: Option<String>) -> Option<String> {
+        value
+    }
+}
+
+/// Claims the server-rendered form that this hook will hydrate, for the reply it was rendered with.
+pub fn open(target: &Target, options: &FormOptions) -> (Opening, Seat) {
+    let selector = format!("[{FAMILY_ATTRIBUTE}='{}']", family(target, options));
+    let reply = document()
+        .query_selector(&selector)
+        .ok()
+        .flatten()
+        .and_then(|form| {
+            let _ = form.remove_attribute(FAMILY_ATTRIBUTE);
+            let encoded = form.get_attribute(REPLY_ATTRIBUTE)?;
+            let mut parts = encoded.split(' ');
+            Some(Reply {
+                status: parts.next()?.parse().ok()?,
+                replayed: parts.next()? == "true",
+                body: BASE64_STANDARD.decode(parts.next()?).ok()?.into(),
+            })
+        });
+    (
+        Opening {
+            reply,
+            ..Opening::default()
+        },
+        Seat,
+    )
+}
+
+impl Place {
+    /// Takes over from the server, which rendered the form unless this gives `Fresh(None)`.
+    pub fn take_over(&self) -> Start {
+        let Some(prefix) = self.form.get_attribute(PREFIX_ATTRIBUTE) else {
+            self.name_itself();
+            return Start::Fresh(None);
+        };
+        let _ = self.form.remove_attribute(PREFIX_ATTRIBUTE);
+        SERVERS_PREFIX.set(Some(prefix));
+        let Some(token) = self.field(SPENT_FIELD) else {
+            return Start::Fresh(self.field(TOKEN_FIELD));
+        };
+        // From here on, a reload must not bring this result back over a later one.
+        if let Ok(history) = window().history() {
+            let state = history.state().unwrap_or_default();
+            let address = [address(), window().location().hash().unwrap_or_default()].concat();
+            let _ = history.replace_state_with_url(&state, "", Some(&address));
+        }
+        self.set_field(SPENT_FIELD, "");
+        for button in self.all(&named(AGAIN_FIELD)) {
+            let _ = button.set_attribute("type", "button");
+        }
+        Start::Spent {
+            token,
+            next: self.field(TOKEN_FIELD),
+            status: self.core.opening.status(),
+        }
+    }
+
+    fn name_itself(&self) {
+        let _ = self.form.remove_attribute(ID_ATTRIBUTE);
+        let id = free_id(&self.family(), |id| {
+            !in_document(&format!("[{ID_ATTRIBUTE}='{id}']")).is_empty()
+        });
+        let _ = self.form.set_attribute(ID_ATTRIBUTE, &id);
+        self.set_field(FORM_FIELD, &id);
+        self.set_field(PAGE_FIELD, &address());
+    }
+
+    fn family(&self) -> String {
+        family(&self.core.target, &self.core.options)
+    }
+
+    pub fn id(&self) -> String {
+        self.form.get_attribute(ID_ATTRIBUTE).unwrap_or_default()
+    }
+
+    /// Names this form on this page, across reloads.
+    pub fn key(&self) -> String {
+        let mut key = ["onceform ", &self.id(), " ", &address()].concat();
+        // The rows of a list shift, and hidden fields are what tells them apart.
+        if in_document(&format!("[{ID_ATTRIBUTE}^='{}-']", self.family())).len() > 1 {
+            for field in self.all("[type=hidden]:not([name^=onceform_])") {
+                key.push(' ');
+                key.push_str(&text(&field, "value"));
+            }
+        }
+        key
+    }
+
+    pub fn prefix(&self) -> String {
+        let known = self
+            .core
+            .options
+            .prefix
+            .clone()
+            .or_else(|| SERVERS_PREFIX.with_borrow(Clone::clone));
+        known.unwrap_or_else(|| get_server_url().to_owned())
+    }
+
+    fn field(&self, name: &str) -> Option<String> {
+        self.all(&named(name))
+            .first()?
+            .get_attribute("value")
+            .filter(|value| !value.is_empty())
+    }
+
+    pub fn set_field(&self, name: &str, value: &str) {
+        for field in self.all(&named(name)) {
+            let _ = field.set_attribute("value", value);
+        }
+    }
+
+    /// The form's descendants that match.
+    pub fn all(&self, selector: &str) -> Vec<Element> {
+        elements(self.form.query_selector_all(selector))
+    }
+
+    /// The form's controls that match, wherever they stand.
+    pub fn controls(&self, selector: &str) -> Vec<Element> {
+        // `form.elements` lacks image buttons, and a field named "elements" would shadow it.
+        let mut controls = if self.form.is_connected() {
+            in_document(selector)
+        } else {
+            self.all(selector)
+        };
+        controls.retain(|control| get(control, "form") == *self.form.unchecked_ref::<JsValue>());
+        controls
+    }
+}
+
+/// The page's path and query, without the parameter that shows a native result.
+fn address() -> String {
+    let Ok(url) = Url::new(&window().location().href().unwrap_or_default()) else {
+        return String::new();
+    };
+    let query = url.search();
+    let pairs = query.get(1..).unwrap_or_default().split('&');
+    let kept: Vec<_> = pairs
+        .filter(|pair| pair.split('=').next() != Some(RESULT_PARAMETER))
+        .collect();
+    url.set_search(&kept.join("&"));
+    [url.pathname(), url.search()].concat()
+}
+
+fn in_document(selector: &str) -> Vec<Element> {
+    elements(document().query_selector_all(selector))
+}
+
+fn elements(list: Result<NodeList, JsValue>) -> Vec<Element> {
+    list.map(|list| {
+        Array::from(&list)
+            .iter()
+            .map(JsCast::unchecked_into)
+            .collect()
+    })
+    .unwrap_or_default()
+}
+
+pub fn named(name: &str) -> String {
+    ["[name=", name, "]"].concat()
+}
+
+/// A property that inputs, selects, text areas and buttons share under one name.
+pub fn get(object: &JsValue, property: &str) -> JsValue {
+    Reflect::get(object, &property.into()).unwrap_or_default()
+}
+
+pub fn set(object: &JsValue, property: &str, value: &JsValue) {
+    let _ = Reflect::set(object, &property.into(), value);
+}
+
+pub fn text(object: &JsValue, property: &str) -> String {
+    get(object, property).as_string().unwrap_or_default()
+}
+
+/// The clock of events' time stamps, in milliseconds.
+pub fn now() -> f64 {
+    window()
+        .performance()
+        .map_or(0.0, |performance| performance.now())
+}
+
+pub fn after(milliseconds: u32, then: impl FnOnce() + 'static) {
+    fn boxed(milliseconds: u32, then: Box<dyn FnOnce()>) {
+        let _ = window().set_timeout_with_callback_and_timeout_and_arguments_0(
+            Closure::once_into_js(then).unchecked_ref(),
+            milliseconds.try_into().unwrap_or(i32::MAX),
+        );
+    }
+    boxed(milliseconds, Box::new(then));
+}
+
+pub fn milliseconds(duration: std::time::Duration) -> u32 {
+    duration.as_millis().try_into().unwrap_or(u32::MAX)
+}

@@ -1,0 +1,184 @@
+//! What the machine does when a request ends.
+
+use super::{Answer, Heard, Machine, Request, Status, Step, Task};
+use crate::protocol::{Code, Grant, Problem, Progress};
+
+const FIRST_BACKOFF_MS: u32 = 500;
+const LONGEST_BACKOFF_MS: u32 = 15_000;
+/// Between questions about a submission that is known to be running.
+const POLL_MS: u32 = 1000;
+/// Browsers can be wrong about being offline, so the form keeps trying.
+const OFFLINE_POLL_MS: u32 = 5000;
+/// A token is renewed after this many thousandths of its life.
+const RENEW_AT: u32 = 700;
+
+impl Machine {
+    /// Keeps a good token at hand, without troubling the person.
+    pub(super) fn heard_while_idle(&mut self, heard: Heard) -> Step {
+        match heard {
+            Heard::Grant(grant) => {
+                let renew_in = grant.expires_in.max(1).saturating_mul(RENEW_AT);
+                let sent_elsewhere = !matches!(grant.state, Progress::Unsent | Progress::Resend);
+                self.take(grant);
+                self.failures = 0;
+                self.run(if sent_elsewhere {
+                    Task::Rest
+                } else {
+                    Task::Wait(renew_in)
+                })
+            }
+            Heard::Refusal {
+                problem,
+                retry_after_ms,
+            } => match problem.code {
+                Code::TokenInvalid if self.token().is_some() && !self.submission.may_have_run => {
+                    self.submission.token = None;
+                    self.fetch_token()
+                }
+                // The token is kept, so that the submit gets the same refusal and asks.
+                Code::TokenInvalid | Code::TokenLost => self.rest(self.status),
+                Code::ActionUnguarded | Code::Misconfigured => self.rest(Status::Misconfigured),
+                _ => self
+                    .back_off(retry_after_ms)
+                    .unwrap_or_else(|| self.run(Task::Rest)),
+            },
+            _ => self.back_off(0).unwrap_or_else(|| self.run(Task::Rest)),
+        }
+    }
+
+    pub(super) fn heard_while_busy(&mut self, heard: Heard) -> Step {
+        match heard {
+            Heard::Grant(grant) => {
+                self.take(grant);
+                self.attempt()
+            }
+            Heard::Answer(answer) => self.answered(answer),
+            Heard::Report(Progress::Running) => self.still_running(0),
+            Heard::Report(Progress::Unsent | Progress::Resend) => self.rest(Status::Incomplete),
+            Heard::Report(Progress::Done) => self.ran(Status::NotKept),
+            Heard::Report(Progress::Unknown) => self.rest(Status::Unknown),
+            Heard::Refusal {
+                problem,
+                retry_after_ms,
+            } => self.refused(&problem, retry_after_ms),
+            Heard::Foreign(413) => self.too_large(),
+            // Something in front of the guard said no, and would say it again.
+            Heard::Foreign(status @ 400..500) if !matches!(status, 404 | 408 | 425 | 429) => {
+                self.left_open();
+                self.give_up(Status::NotSent)
+            }
+            Heard::Foreign(_) | Heard::Silence { offline: false } => {
+                self.left_open();
+                self.retry(0)
+            }
+            Heard::Silence { offline: true } => {
+                self.left_open();
+                self.status = Status::Offline;
+                self.run(Task::Wait(OFFLINE_POLL_MS))
+            }
+        }
+    }
+
+    fn refused(&mut self, problem: &Problem, retry_after_ms: u32) -> Step {
+        match problem.code {
+            Code::InProgress => self.still_running(retry_after_ms),
+            Code::TokenExpired if self.failures <= self.retries => {
+                self.failures += 1;
+                self.fetch_token()
+            }
+            Code::TokenExpired => self.give_up(Status::NotSent),
+            Code::TokenLost => self.held(Status::Lost),
+            Code::OutcomeUnknown => self.held(Status::Unknown),
+            Code::ContentChanged => self.held(Status::Changed),
+            Code::ResponseNotKept => self.ran(Status::NotKept),
+            Code::TokenInvalid if self.submission.may_have_run => self.rest(Status::Unknown),
+            Code::TokenInvalid if !self.submission.replaced_token => {
+                self.submission.replaced_token = true;
+                self.submission.token = None;
+                self.fetch_token()
+            }
+            Code::TokenInvalid if problem.cookie_missing => self.rest(Status::CookiesBlocked),
+            Code::TokenInvalid => self.rest(Status::NotSent),
+            Code::TooLarge => self.too_large(),
+            Code::ActionUnguarded | Code::Misconfigured | Code::TokenMissing => {
+                self.give_up(Status::Misconfigured)
+            }
+            _ => {
+                self.left_open();
+                self.retry(retry_after_ms)
+            }
+        }
+    }
+
+    fn take(&mut self, grant: Grant) {
+        let submission = &mut self.submission;
+        submission.token = Some(grant.token);
+        submission.confirmed = false;
+        submission.may_have_run |= grant.state != Progress::Unsent;
+    }
+
+    fn answered(&mut self, answer: Answer) -> Step {
+        self.submission.redirected = answer.redirect.is_some();
+        let step = self.ran(Status::of_answer(answer.status, answer.replayed));
+        Step {
+            answer: (self.status != Status::Changed).then_some(answer),
+            ..step
+        }
+    }
+
+    fn ran(&mut self, status: Status) -> Step {
+        let may_be_anothers =
+            self.submission.shared && self.task == Task::Request(Request::Receipt);
+        self.held(if may_be_anothers {
+            Status::Changed
+        } else {
+            status
+        })
+    }
+
+    fn held(&mut self, status: Status) -> Step {
+        self.submission.may_have_run = true;
+        self.rest(status)
+    }
+
+    fn still_running(&mut self, retry_after_ms: u32) -> Step {
+        self.submission.may_have_run = true;
+        self.status = Status::Slow;
+        self.failures = 0;
+        self.run(Task::Wait(retry_after_ms.max(POLL_MS)))
+    }
+
+    fn too_large(&mut self) -> Step {
+        // Every attempt with this content was as large, however it ended.
+        self.rest(if self.submission.shared {
+            Status::Unconfirmed
+        } else {
+            Status::TooLarge
+        })
+    }
+
+    fn left_open(&mut self) {
+        self.submission.may_have_run |= self.task == Task::Request(Request::Submit);
+    }
+
+    fn retry(&mut self, retry_after_ms: u32) -> Step {
+        self.status = Status::Retrying;
+        self.back_off(retry_after_ms)
+            .unwrap_or_else(|| self.give_up(Status::NotSent))
+    }
+
+    fn back_off(&mut self, at_least_ms: u32) -> Option<Step> {
+        let backoff = (FIRST_BACKOFF_MS << self.failures.min(16)).min(LONGEST_BACKOFF_MS);
+        self.failures = self.failures.saturating_add(1);
+        (self.failures <= self.retries).then(|| self.run(Task::Wait(backoff.max(at_least_ms))))
+    }
+
+    /// "Not sent" is said only of what can't have run.
+    fn give_up(&mut self, if_never_run: Status) -> Step {
+        self.rest(if self.submission.may_have_run {
+            Status::Unconfirmed
+        } else {
+            if_never_run
+        })
+    }
+}

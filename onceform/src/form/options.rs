@@ -1,0 +1,53 @@
+//! A form's settings.
+
+use std::time::Duration;
+
+use leptos::prelude::Signal;
+
+use super::{Status, Words};
+
+/// The settings of [`use_once_form`](super::use_once_form).
+///
+/// An [`OnceForm`](super::OnceForm) that is given a bare action takes them from context, so
+/// `provide_context(FormOptions { .. })` sets them for a whole app.
+#[derive(Clone)]
+pub struct FormOptions {
+    /// Tells this form from others of the same action on its page, by any text that is the same
+    /// after a reload. Without one they are told apart by their order, so give one to each row of
+    /// a list that can change.
+    pub id: Option<String>,
+    /// Lets the form be sent again unchanged, as a new submission each time. Presses less than
+    /// half a second apart still count as one.
+    pub repeatable: bool,
+    /// Words each status. It may read signals and context, such as the current language.
+    pub wording: fn(Status) -> Words,
+    /// How long a submission takes before it is [`Status::Slow`]. Three seconds by default.
+    pub slow_after: Duration,
+    /// How long an attempt may go with no byte moving before it is retried. It should exceed the
+    /// server's wait for a running duplicate. Thirty seconds by default.
+    pub timeout: Duration,
+    /// How often a failed attempt is retried before the form is [`Status::Unconfirmed`]. Eight
+    /// by default, which take about a minute. Being offline uses none.
+    pub retries: u32,
+    /// The path prefix in front of the token routes. A server-rendered form passes it on to all
+    /// later ones, so set it only where the first form may be mounted in the browser.
+    pub prefix: Option<String>,
+    /// While true, turns the button guard off: every click sends a request, under the same
+    /// token. It is for demonstrating and testing the server's guard alone.
+    pub send_every_click: Option<Signal<bool>>,
+}
+
+impl Default for FormOptions {
+    fn default() -> Self {
+        Self {
+            id: None,
+            repeatable: false,
+            wording: Status::words,
+            slow_after: Duration::from_secs(3),
+            timeout: Duration::from_secs(30),
+            retries: 8,
+            prefix: None,
+            send_every_click: None,
+        }
+    }
+}

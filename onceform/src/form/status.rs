@@ -1,0 +1,173 @@
+//! What a form tells the person who uses it.
+
+use std::borrow::Cow;
+
+/// Where a form stands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Status {
+    /// Nothing has been sent, or the form was edited or reset since.
+    Ready,
+    /// The submission is on its way.
+    Sending,
+    /// It is taking a while.
+    Slow,
+    /// An attempt left the outcome open, and the form is trying again by itself.
+    Retrying,
+    /// The browser is offline. The form goes on when it is back.
+    Offline,
+    /// It ran, and answered with a success.
+    Done,
+    /// It ran and succeeded earlier, and was not run again.
+    Replayed,
+    /// It ran, and answered with an error.
+    Failed,
+    /// It ran, and its answer was too large to keep.
+    NotKept,
+    /// Retries ran out with the outcome open. Checking again is safe.
+    Unconfirmed,
+    /// The page was replaced before it ran, and a password or file must be entered again.
+    Incomplete,
+    /// The server lost its records, and can't tell whether this was sent before.
+    Lost,
+    /// This form was already sent with other content, as from a duplicated tab.
+    Changed,
+    /// It may have run, and nothing can tell.
+    Unknown,
+    /// It did not run, and is safe to send again.
+    NotSent,
+    /// It did not run, because it is past the server's size limit.
+    TooLarge,
+    /// It did not run, because the browser blocks cookies.
+    CookiesBlocked,
+    /// The server doesn't guard this form. The log or the console names the fix.
+    Misconfigured,
+}
+
+/// The wording of a [`Status`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Words {
+    /// The sentence on the status line.
+    pub message: Cow<'static, str>,
+    /// The label of the button beside it. The status decides whether there is a button, so an
+    /// empty label only brings back the English one.
+    pub button: Cow<'static, str>,
+}
+
+impl Words {
+    /// A message and a button label.
+    pub fn new(
+        message: impl Into<Cow<'static, str>>,
+        button: impl Into<Cow<'static, str>>,
+    ) -> Self {
+        Self {
+            message: message.into(),
+            button: button.into(),
+        }
+    }
+}
+
+impl Status {
+    /// Whether the form is working on a submission, and ignores further submits.
+    pub fn is_busy(self) -> bool {
+        matches!(
+            self,
+            Self::Sending | Self::Slow | Self::Retrying | Self::Offline
+        )
+    }
+
+    /// The name in kebab case, as in the `data-state` attribute.
+    pub fn name(self) -> &'static str {
+        self.texts().0
+    }
+
+    /// The English wording.
+    pub fn words(self) -> Words {
+        let (_, message, button) = self.texts();
+        Words::new(message, button)
+    }
+
+    pub(super) fn of_answer(http_status: u16, replayed: bool) -> Self {
+        match (http_status, replayed) {
+            (400.., _) => Self::Failed,
+            (_, true) => Self::Replayed,
+            (_, false) => Self::Done,
+        }
+    }
+
+    fn texts(self) -> (&'static str, &'static str, &'static str) {
+        const AS_NEW: &str = "Send as new";
+        match self {
+            Self::Ready => ("ready", "", ""),
+            Self::Sending => ("sending", "Sending…", ""),
+            Self::Slow => ("slow", "Still working on it…", ""),
+            Self::Retrying => (
+                "retrying",
+                "No answer yet. Trying again; it won't go through twice.",
+                "",
+            ),
+            Self::Offline => (
+                "offline",
+                "You're offline. Waiting to send this when you're back.",
+                "",
+            ),
+            Self::Done => ("done", "Done.", ""),
+            Self::Replayed => (
+                "replayed",
+                "This went through. We didn't send it twice.",
+                AS_NEW,
+            ),
+            Self::Failed => ("failed", "That didn't work.", "Try again"),
+            Self::NotKept => (
+                "not-kept",
+                "This was received, but its answer can't be shown again.",
+                AS_NEW,
+            ),
+            Self::Unconfirmed => (
+                "unconfirmed",
+                "We couldn't confirm that this went through. Checking again won't send it twice.",
+                "Check again",
+            ),
+            Self::Incomplete => (
+                "incomplete",
+                "This was interrupted. Enter any password or file again and send it; it won't go through twice.",
+                "",
+            ),
+            Self::Lost => (
+                "lost",
+                "We can't tell whether this was sent before. If it wasn't, send it now.",
+                "Send again",
+            ),
+            Self::Changed => (
+                "changed",
+                "This form was already sent with other details. These details have not been sent.",
+                AS_NEW,
+            ),
+            Self::Unknown => (
+                "unknown",
+                "We can't tell whether this went through. Please check before you send it as new.",
+                AS_NEW,
+            ),
+            Self::NotSent => (
+                "not-sent",
+                "This was not sent. It is safe to send it again.",
+                "",
+            ),
+            Self::TooLarge => (
+                "too-large",
+                "This was not sent, because it is too large.",
+                "",
+            ),
+            Self::CookiesBlocked => (
+                "cookies-blocked",
+                "This was not sent, because cookies are blocked. Allow cookies for this site and send it again.",
+                "",
+            ),
+            Self::Misconfigured => (
+                "misconfigured",
+                "This form can't be sent, because the site's Onceform layer doesn't guard it.",
+                "",
+            ),
+        }
+    }
+}

@@ -1,0 +1,127 @@
+//! The form's three requests, and what their responses mean.
+
+use base64::{Engine, prelude::BASE64_STANDARD};
+
+use crate::protocol::{
+    ANSWER_HEADER, Code, Grant, KeptResponse, LOCATION_HEADER, Problem, Progress, REPLAYED_HEADER,
+    Report,
+};
+
+/// A request, which carries the form's token if it holds one.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Request {
+    /// Fetch a token, or renew the held one. `confirm` arms a lost one again.
+    Token { confirm: bool },
+    /// Send the submission.
+    Submit,
+    /// Ask what became of it.
+    Receipt,
+}
+
+/// How a request ended.
+pub enum Heard {
+    Grant(Grant),
+    /// The handler's own response.
+    Answer(Answer),
+    /// A receipt that holds no response.
+    Report(Progress),
+    Refusal {
+        problem: Problem,
+        retry_after_ms: u32,
+    },
+    /// A response with this status from something other than the guard, such as a proxy.
+    Foreign(u16),
+    /// No response.
+    Silence {
+        offline: bool,
+    },
+}
+
+pub struct Answer {
+    pub status: u16,
+    pub body: Vec<u8>,
+    pub replayed: bool,
+    pub redirect: Option<Redirect>,
+    pub content_type: Option<String>,
+    pub disposition: Option<String>,
+}
+
+pub enum Redirect {
+    /// From a server function, for the app's router to follow.
+    Routed(String),
+    /// From a plain route, for the browser to follow.
+    Plain(String),
+}
+
+/// Looks up a response header by its lower-case name.
+pub type Headers<'a> = &'a dyn Fn(&str) -> Option<String>;
+
+pub fn hear(request: Request, status: u16, header: Headers, body: Vec<u8>) -> Heard {
+    if request == Request::Submit && header(ANSWER_HEADER).is_some() {
+        let replayed = header(REPLAYED_HEADER).is_some();
+        return Heard::Answer(answer(status, header, body, replayed));
+    }
+    let heard = match (request, status) {
+        (_, 400..) => serde_json::from_slice(&body).ok().map(|problem| {
+            let seconds = header("retry-after").and_then(|seconds| seconds.parse::<u16>().ok());
+            Heard::Refusal {
+                problem,
+                retry_after_ms: u32::from(seconds.unwrap_or(0)) * 1000,
+            }
+        }),
+        (Request::Token { .. }, _) => serde_json::from_slice(&body).ok().map(Heard::Grant),
+        (Request::Receipt, _) => serde_json::from_slice(&body).ok().and_then(reported),
+        (Request::Submit, _) => None,
+    };
+    heard.unwrap_or(Heard::Foreign(status))
+}
+
+fn reported(report: Report) -> Option<Heard> {
+    let refusal = |code: Code| Heard::Refusal {
+        problem: Problem {
+            code,
+            detail: String::new(),
+            cookie_missing: false,
+        },
+        retry_after_ms: 0,
+    };
+    match (report.result, report.code) {
+        (Some(kept), _) => kept_answer(kept).map(Heard::Answer),
+        (None, Some(code)) => Some(refusal(code)),
+        (None, None) => Some(Heard::Report(report.state)),
+    }
+}
+
+fn kept_answer(kept: KeptResponse) -> Option<Answer> {
+    let body = if kept.base64 {
+        BASE64_STANDARD.decode(kept.body).ok()?
+    } else {
+        kept.body.into_bytes()
+    };
+    let header = |wanted: &str| {
+        kept.headers
+            .iter()
+            .find(|(name, _)| name == wanted)
+            .map(|(_, value)| value.clone())
+    };
+    Some(answer(kept.status, &header, body, true))
+}
+
+fn answer(status: u16, header: Headers, body: Vec<u8>, replayed: bool) -> Answer {
+    let redirect = match status {
+        400.. => None,
+        _ if header(leptos::server_fn::redirect::REDIRECT_HEADER).is_some() => header("location")
+            .or_else(|| header(LOCATION_HEADER))
+            .map(Redirect::Routed),
+        300.. => header("location").map(Redirect::Plain),
+        _ => header(LOCATION_HEADER).map(Redirect::Plain),
+    };
+    Answer {
+        status,
+        body,
+        replayed,
+        redirect,
+        content_type: header("content-type"),
+        disposition: header("content-disposition"),
+    }
+}
