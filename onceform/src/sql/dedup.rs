@@ -92,7 +92,11 @@ impl Dedup {
         });
         Box::pin(async move {
             intent.id()?;
-            run.await
+            run.await.inspect_err(|error| {
+                if let Some(error) = error.as_sql() {
+                    intent.report(error);
+                }
+            })
         })
     }
 

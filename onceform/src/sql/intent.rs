@@ -1,6 +1,7 @@
 //! What a dedup guard knows a piece of work by.
 
 use super::Error;
+use crate::Submission;
 
 /// An id and the content that goes with it: your own, or a `&Submission`'s.
 #[derive(Clone)]
@@ -8,6 +9,7 @@ pub struct Intent {
     id: Vec<u8>,
     pub(super) caller: Vec<u8>,
     pub(super) content: Vec<u8>,
+    submission: Option<Submission>,
 }
 
 impl Intent {
@@ -20,6 +22,7 @@ impl Intent {
             id: id.as_ref().to_vec(),
             caller: Vec::new(),
             content: blake3::hash(content.as_ref()).as_bytes().to_vec(),
+            submission: None,
         }
     }
 
@@ -32,6 +35,33 @@ impl Intent {
 
     /// Whether a row with this caller and content hash was written for the same intent.
     pub(super) fn matches(&self, caller: &[u8], content: &[u8]) -> bool {
-        caller == self.caller && content == self.content
+        caller == self.caller
+            && match &self.submission {
+                Some(submission) => submission.has_content(content),
+                None => content == self.content,
+            }
+    }
+
+    /// Keeps the answer to a passing fault from becoming the submission's receipt.
+    pub(super) fn report(&self, error: &Error) {
+        let Some(submission) = &self.submission else {
+            return;
+        };
+        match error {
+            Error::ContentChanged | Error::ResultUnreadable => {}
+            Error::CommitUncertain(_) => submission.uncertain(),
+            _ => submission.did_nothing(),
+        }
+    }
+}
+
+impl From<&Submission> for Intent {
+    fn from(submission: &Submission) -> Self {
+        Self {
+            id: submission.id().to_string().into_bytes(),
+            caller: submission.caller().to_vec(),
+            content: submission.content_hash(),
+            submission: Some(submission.clone()),
+        }
     }
 }

@@ -11,12 +11,14 @@
 mod database;
 mod support;
 
+mod crash;
 mod dedup;
 mod drivers;
 mod errors;
 mod row_lock;
 mod state;
 mod store;
+mod submissions;
 mod transaction;
 mod unique;
 mod version;

@@ -48,6 +48,7 @@ async fn generation(store: &SqlStore) -> Generation {
 }
 
 on_databases!(
+    it_keeps_the_store_contract,
     records_and_the_generation_survive_a_restart,
     the_generation_changes_when_the_table_is_emptied_or_recreated,
     a_table_of_a_newer_format_is_refused,
@@ -220,4 +221,8 @@ async fn a_silent_database_is_an_error_and_the_store_recovers_by_itself(db: &Dat
         store.read(Key([0; 16])).await.ok()
     })
     .await;
+}
+
+async fn it_keeps_the_store_contract(db: &Database) {
+    onceform::testing::check_store(open(&db.url).await).await;
 }

@@ -1,0 +1,65 @@
+//! Dedup on a submission's id, where the store has forgotten the submission.
+
+use onceform::{
+    Onceform, Secret,
+    sql::{Dedup, Error},
+    store::MemoryStore,
+};
+use sqlx::{AnyPool, Executor};
+
+use crate::{database::Database, support::*};
+
+on_databases!(
+    the_row_outlives_the_store_and_a_change_of_secret,
+    the_row_refuses_other_content_and_another_caller,
+);
+
+fn secret(byte: u8) -> Secret {
+    Secret::new([byte; 32]).unwrap()
+}
+
+fn with_empty_store() -> Onceform {
+    Onceform::new(MemoryStore::new(), secret(1))
+}
+
+/// Tells whether the dedup guard replayed, or what it refused with.
+async fn deliver(once: Onceform, pool: &AnyPool, content: &str) -> Result<bool, String> {
+    let pool = pool.clone();
+    let ran = once.run_resumable("orders", "message 1", content, |submission| async move {
+        let run = Dedup::new("orders").run(&pool, &submission, |tx| Box::pin(effect(tx, "order")));
+        run.await.map(|deduped| deduped.replayed)
+    });
+    ran.await
+        .map(|ran| ran.value)
+        .map_err(|error| error.to_string())
+}
+
+async fn the_row_outlives_the_store_and_a_change_of_secret(db: &Database) {
+    let pool = db.pool().await;
+    assert_eq!(deliver(with_empty_store(), &pool, "a").await, Ok(false));
+    assert_eq!(deliver(with_empty_store(), &pool, "a").await, Ok(true));
+    let rotated = Onceform::builder(MemoryStore::new(), secret(2)).previous_secret(secret(1));
+    assert_eq!(deliver(rotated.build(), &pool, "a").await, Ok(true));
+    assert_eq!(effects(&pool).await, 1);
+}
+
+async fn the_row_refuses_other_content_and_another_caller(db: &Database) {
+    let (pool, refusal) = (db.pool().await, Error::ContentChanged.to_string());
+    deliver(with_empty_store(), &pool, "a").await.unwrap();
+    assert!(
+        deliver(with_empty_store(), &pool, "b")
+            .await
+            .unwrap_err()
+            .contains(&refusal)
+    );
+    pool.execute("UPDATE onceform_dedup SET caller = scope")
+        .await
+        .unwrap();
+    assert!(
+        deliver(with_empty_store(), &pool, "a")
+            .await
+            .unwrap_err()
+            .contains(&refusal)
+    );
+    assert_eq!(effects(&pool).await, 1);
+}
