@@ -63,7 +63,7 @@ struct Weather {
 }
 
 struct Shared {
-    target: SocketAddr,
+    target: Mutex<SocketAddr>,
     weather: watch::Sender<Weather>,
     traps: Mutex<Vec<Armed>>,
 }
@@ -80,7 +80,7 @@ impl Proxy {
     pub async fn start(target: SocketAddr) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").await.expect("a free port");
         let shared = Arc::new(Shared {
-            target,
+            target: target.into(),
             weather: watch::Sender::default(),
             traps: Mutex::default(),
         });
@@ -119,6 +119,12 @@ impl Proxy {
     /// Closes the open connections. New ones work.
     pub fn cut(&self) {
         self.change(|weather| weather.cuts += 1);
+    }
+
+    /// Closes the open connections, and sends new ones to another server.
+    pub fn redirect(&self, target: SocketAddr) {
+        *self.shared.target.lock().unwrap() = target;
+        self.cut();
     }
 
     /// Silences the open connections for good, as a forgetful firewall does. New ones work.
@@ -186,7 +192,8 @@ struct Connection {
 
 impl Connection {
     async fn run(self, mut client: TcpStream) -> io::Result<()> {
-        let mut server = TcpStream::connect(self.shared.target).await?;
+        let target = *self.shared.target.lock().unwrap();
+        let mut server = TcpStream::connect(target).await?;
         client.set_nodelay(true)?;
         server.set_nodelay(true)?;
         let (from_client, to_client) = client.split();

@@ -28,7 +28,7 @@ fn all_slots_at(node: Arc<Node>) -> Routes {
 
 impl Topology {
     /// The first server of the URL that is a primary, or the primary that it replicates.
-    pub(super) async fn find_single(&self) -> Result<Routes, ConnectError> {
+    pub(super) async fn find_single(&self) -> Result<(), ConnectError> {
         let mut candidates = self.seeds.clone();
         let last = self.primary_of(0).map(|node| node.endpoint.clone());
         candidates.extend(last.ok().filter(|last| !self.seeds.contains(last)));
@@ -37,7 +37,8 @@ impl Topology {
             match self.primary_behind(candidate).await {
                 Ok(node) => {
                     self.keep_only(|known| *known == node.endpoint);
-                    return Ok(all_slots_at(node));
+                    self.route_to(all_slots_at(node));
+                    return Ok(());
                 }
                 Err(error) => _ = first_error.get_or_insert(error),
             }
@@ -61,7 +62,7 @@ impl Topology {
     }
 
     /// The primary that the best informed Sentinel names.
-    pub(super) async fn find_by_sentinels(&self, service: &str) -> Result<Routes, ConnectError> {
+    pub(super) async fn find_by_sentinels(&self, service: &str) -> Result<(), ConnectError> {
         let votes = join_all(self.sentinels.iter().map(|it| ask_sentinel(it, service))).await;
         let (chosen, votes) = match successes(votes) {
             Ok(votes) => {
@@ -74,15 +75,18 @@ impl Topology {
         let backers = votes.iter().filter(|it| it.primary == chosen && it.settled);
         let disputed = backers.count() <= self.sentinels.len() / 2;
         let node = self.node(&chosen);
-        if !node.inspect(disputed).await?.is_primary() {
-            return Err(NoPrimary("the Sentinels name a replica"));
-        }
+        let info = node.inspect(disputed).await;
+        // The old primary is given up even if the new one is out of reach.
         self.keep_only(|known| *known == chosen);
-        Ok(all_slots_at(node))
+        self.route_to(all_slots_at(node));
+        match info?.is_primary() {
+            true => Ok(()),
+            false => Err(NoPrimary("the Sentinels name a replica")),
+        }
     }
 
     /// The slots as the best informed of a few servers sees them.
-    pub(super) async fn find_in_cluster(&self) -> Result<Routes, ConnectError> {
+    pub(super) async fn find_in_cluster(&self) -> Result<(), ConnectError> {
         let mut witnesses = self.known_nodes();
         if witnesses.is_empty() {
             witnesses = self.seeds.iter().map(|seed| self.node(seed)).collect();
@@ -113,7 +117,8 @@ impl Topology {
         });
         // A primary that is down takes only its own slots with it.
         let inspections = join_all(primaries.values().map(|node| node.inspect(false))).await;
-        successes(inspections).and(Ok(routes))
+        self.route_to(routes);
+        successes(inspections).map(drop)
     }
 }
 

@@ -64,6 +64,10 @@ pub enum ConnectError {
 }
 
 impl ConnectError {
+    pub(super) fn is_timeout(&self) -> bool {
+        matches!(self, Self::Unreachable { cause, .. } if cause.kind() == io::ErrorKind::TimedOut)
+    }
+
     /// Whether Redis refused the command with this error code.
     pub(crate) fn has_code(&self, wanted: &str) -> bool {
         matches!(self, Self::Refused { code, .. } if code == wanted)

@@ -30,13 +30,13 @@ mod subscription;
 mod tls;
 mod topology;
 
-use std::{fmt, sync::Arc};
+use std::{fmt, sync::Arc, time::Duration};
 
+use backon::{ConstantBuilder, Retryable};
 use tokio_util::task::AbortOnDropHandle;
 
 pub use self::error::ConnectError;
 use self::{address::Address, slot::slot_of, topology::Topology};
-#[allow(unused_imports)]
 pub(crate) use self::{
     error::convert,
     link::{Ack, Answer, Pending},
@@ -89,7 +89,15 @@ impl Redis {
                 "take the braces out of the prefix, as they would put every key in one slot",
             ));
         }
-        let topology = Arc::new(Topology::connect(&address).await?);
+        // A slow first lookup, or a machine busy starting up, is no reason to stop the app.
+        let connect = (|| Topology::connect(&address))
+            .retry(
+                ConstantBuilder::new()
+                    .with_delay(Duration::ZERO)
+                    .with_max_times(3),
+            )
+            .when(ConnectError::is_timeout);
+        let topology = Arc::new(connect.await?);
         let supervisor = tokio::spawn(topology.clone().supervise());
         Ok(Self(Arc::new(Shared {
             topology,

@@ -101,14 +101,16 @@ impl Topology {
     }
 
     async fn refresh(&self) -> Result<(), ConnectError> {
-        let routes = match &self.deployment {
+        match &self.deployment {
             Deployment::Single => self.find_single().await,
             Deployment::Sentinel { service } => self.find_by_sentinels(service).await,
             Deployment::Cluster => self.find_in_cluster().await,
-        }?;
+        }
+    }
+
+    pub(super) fn route_to(&self, routes: Routes) {
         *self.routes.write() = routes;
         self.refreshed.notify_waiters();
-        Ok(())
     }
 
     pub(super) fn primary_of(&self, slot: u16) -> Result<Arc<Node>, ConnectError> {

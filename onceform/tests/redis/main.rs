@@ -5,7 +5,10 @@
 mod access;
 mod cluster;
 mod connection;
+mod contracts;
+mod forms;
 mod memory;
 mod records;
 mod replicas;
+mod site;
 mod watching;
