@@ -1,0 +1,157 @@
+//! The server under test: a plain form and a resumable one.
+
+mod controls;
+
+use std::{
+    net::SocketAddr,
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
+
+use axum::{
+    Form, Json, Router,
+    extract::State,
+    http::StatusCode,
+    routing::{get, post},
+};
+use onceform::{
+    Onceform, Secret, Submission,
+    sql::{self, Dedup},
+    store::{RedisStore, Store},
+};
+use serde::{Deserialize, Serialize};
+use tokio::{
+    net::TcpListener,
+    signal::unix::{SignalKind, signal},
+    time::sleep,
+};
+
+use crate::effects::{self, Effect, Ledger};
+
+pub const PLAIN: &str = "/plain";
+pub const RESUMABLE: &str = "/resumable";
+pub const CLOCK: &str = "/clock";
+
+/// Short, so that many tokens expire while their submission is open.
+const TOKEN_TTL: Duration = Duration::from_secs(2);
+const WAIT: Duration = Duration::from_secs(1);
+const DEDUP: Dedup = Dedup::new("campaign");
+
+/// What guards the forms. All but the first are broken on purpose.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub enum Guard {
+    #[default]
+    Onceform,
+    /// Deletes the token, and refuses if it wasn't there.
+    PlainDelete,
+    /// The kit, over a store whose generation never changes.
+    NoGeneration,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Settings {
+    pub address: SocketAddr,
+    pub redis_url: String,
+    pub folder: PathBuf,
+    pub guard: Guard,
+    pub lease: Duration,
+}
+
+#[derive(Deserialize)]
+struct Fields {
+    submission: u64,
+    work_ms: u64,
+}
+
+struct App {
+    ledger: Ledger,
+    pool: sqlx::SqlitePool,
+}
+
+/// Serves until SIGTERM, then drains.
+#[tokio::main(flavor = "current_thread")]
+pub async fn serve(settings: Settings) {
+    let mut terminate = signal(SignalKind::terminate()).expect("a signal handler");
+    let connect = || async { RedisStore::connect(&settings.redis_url).await.ok() };
+    let redis = testbed::eventually("Redis can be reached", connect).await;
+    let store: Arc<dyn Store> = match settings.guard {
+        Guard::NoGeneration => Arc::new(controls::NoGeneration(redis.clone())),
+        Guard::Onceform | Guard::PlainDelete => Arc::new(redis.clone()),
+    };
+    let once = Onceform::builder(store, Secret::new([7; 32]).expect("32 bytes"))
+        .token_ttl(TOKEN_TTL)
+        .lease(settings.lease)
+        .wait(WAIT)
+        .build();
+
+    let router = Router::new()
+        .route(CLOCK, get(async || Json(SystemTime::now())))
+        .route(PLAIN, post(plain));
+    let router = match settings.guard {
+        Guard::PlainDelete => controls::plain_delete(router.route(RESUMABLE, post(plain)), redis),
+        Guard::Onceform | Guard::NoGeneration => router
+            .route(RESUMABLE, post(resumable))
+            .layer(once.forms().route(PLAIN).route(RESUMABLE).resumable()),
+    };
+    let app = App {
+        ledger: Ledger::open(&settings.folder),
+        pool: effects::database(&settings.folder),
+    };
+    let listener = TcpListener::bind(settings.address)
+        .await
+        .expect("a free port");
+    axum::serve(listener, router.with_state(Arc::new(app)))
+        .with_graceful_shutdown(async move { _ = terminate.recv().await })
+        .await
+        .expect("serving");
+    once.drain().await;
+}
+
+impl Fields {
+    fn effect(&self) -> Effect {
+        Effect {
+            submission: self.submission,
+            run: rand::random(),
+        }
+    }
+
+    async fn work(&self) {
+        if self.work_ms > 0 {
+            sleep(Duration::from_millis(self.work_ms)).await;
+        }
+    }
+}
+
+async fn plain(State(app): State<Arc<App>>, Form(fields): Form<Fields>) -> Json<i64> {
+    let effect = fields.effect();
+    app.ledger.append(effect);
+    fields.work().await;
+    Json(effect.run)
+}
+
+async fn resumable(
+    State(app): State<Arc<App>>,
+    submission: Submission,
+    Form(fields): Form<Fields>,
+) -> Result<Json<i64>, StatusCode> {
+    let effect = fields.effect();
+    let insert = DEDUP.run(&app.pool, &submission, |tx| {
+        Box::pin(async move {
+            let insert = sqlx::query("INSERT INTO effects VALUES (?, ?)");
+            let insert = insert
+                .bind(effect.submission.cast_signed())
+                .bind(effect.run);
+            insert.execute(&mut **tx).await?;
+            Ok::<_, sql::Error>(effect.run)
+        })
+    });
+    let done = insert.await.or(Err(StatusCode::SERVICE_UNAVAILABLE))?;
+    if !done.replayed {
+        // Only to place the commit in time. The effect is the row.
+        app.ledger.append(effect);
+    }
+    fields.work().await;
+    Ok(Json(done.value))
+}
