@@ -1,7 +1,10 @@
 //! Work that commits together with the record that it was done.
 
 use std::{
-    sync::atomic::{AtomicU64, Ordering},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, AtomicU64, Ordering},
+    },
     time::Duration,
 };
 
@@ -72,7 +75,8 @@ impl Dedup {
     /// A repeat waits for a run that is under way. An `Err` keeps nothing, so a repeat runs anew.
     ///
     /// Given a `&Submission`, it takes the work to be the handler's only effect. When the database
-    /// fails, it marks the submission as having done nothing, or as uncertain after a lost commit.
+    /// fails, it marks the submission as having done nothing, or as uncertain if this run or an
+    /// earlier one may have committed.
     pub fn run<'a, DB, T, E, F>(
         self,
         pool: &'a Pool<DB>,
@@ -85,16 +89,21 @@ impl Dedup {
         E: WorkError + 'a,
         F: for<'t> FnMut(&'t mut Transaction<'a, DB>) -> Work<'t, T, E> + Send + 'a,
     {
-        let intent = intent.into();
-        let state = (intent.clone(), work);
-        let run = (self.retry).transaction_with(pool, state, move |tx, (intent, work)| {
-            Box::pin(self.once(tx, intent, work))
+        let shared = Arc::new((intent.into(), AtomicBool::new(false)));
+        let state = (shared.clone(), work);
+        let run = (self.retry).transaction_with(pool, state, move |tx, (shared, work)| {
+            let (intent, reached_work) = &**shared;
+            Box::pin(self.once(tx, intent, |tx| {
+                reached_work.store(true, Ordering::Relaxed);
+                work(tx)
+            }))
         });
         Box::pin(async move {
+            let (intent, reached_work) = &*shared;
             intent.id()?;
             run.await.inspect_err(|error| {
                 if let Some(error) = error.as_sql() {
-                    intent.report(error);
+                    intent.report(error, reached_work.load(Ordering::Relaxed));
                 }
             })
         })

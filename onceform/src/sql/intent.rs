@@ -42,14 +42,20 @@ impl Intent {
             }
     }
 
-    /// Keeps the answer to a passing fault from becoming the submission's receipt.
-    pub(super) fn report(&self, error: &Error) {
+    /// Keeps a failure from becoming the submission's receipt, and from being shown as one while
+    /// an earlier run may have committed. Reaching the work proves that none had.
+    pub(super) fn report(&self, error: &Error, reached_work: bool) {
         let Some(submission) = &self.submission else {
             return;
         };
+        let passing = matches!(
+            error,
+            Error::Unreachable(_) | Error::Busy | Error::Contended(_)
+        );
         match error {
-            Error::ContentChanged | Error::ResultUnreadable => {}
-            Error::CommitUncertain(_) => submission.uncertain(),
+            Error::ContentChanged => {}
+            Error::CommitUncertain(_) | Error::ResultUnreadable => submission.uncertain(),
+            _ if submission.is_resumed() && (passing || !reached_work) => submission.uncertain(),
             _ => submission.did_nothing(),
         }
     }

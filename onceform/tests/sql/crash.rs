@@ -176,6 +176,7 @@ on_databases!(
     killed_before_the_commit_is_answered_it_has_one_effect,
     a_lost_commit_is_settled_by_the_retry,
     a_database_failure_is_not_kept_as_the_answer,
+    a_resumed_run_that_cannot_see_the_first_commit_shows_no_failure,
 );
 
 async fn killed_before_the_transaction_it_runs_on_retry(db: &Database) {
@@ -250,6 +251,17 @@ async fn a_database_failure_is_not_kept_as_the_answer(db: &Database) {
     let (proxy, server, form) = behind_proxy(&story, "/plain").await;
     let _trap = proxy.once(Fault::DropReply, b"INSERT INTO effects");
     assert_eq!(form.send().await.0, 500);
+    drop(server);
+    story.assert_exactly_once(&form).await;
+}
+
+async fn a_resumed_run_that_cannot_see_the_first_commit_shows_no_failure(db: &Database) {
+    let story = Story::new(db).await;
+    let form = story.killed_at("committed", "/resumable").await;
+    let (proxy, url) = db.proxied().await;
+    let server = story.serve(&url, "never").await;
+    let _trap = proxy.once(Fault::DropRequest, b"INSERT INTO onceform_dedup");
+    assert_eq!(form.settle().await.0, 200);
     drop(server);
     story.assert_exactly_once(&form).await;
 }

@@ -1,7 +1,7 @@
 //! Dedup on a submission's id, where the store has forgotten the submission.
 
 use onceform::{
-    Onceform, Secret,
+    Onceform, RunError, Secret,
     sql::{Dedup, Error},
     store::MemoryStore,
 };
@@ -12,6 +12,7 @@ use crate::{database::Database, support::*};
 on_databases!(
     the_row_outlives_the_store_and_a_change_of_secret,
     the_row_refuses_other_content_and_another_caller,
+    a_resumed_run_whose_work_can_never_succeed_ends_in_that_error,
 );
 
 fn secret(byte: u8) -> Secret {
@@ -62,4 +63,24 @@ async fn the_row_refuses_other_content_and_another_caller(db: &Database) {
             .contains(&refusal)
     );
     assert_eq!(effects(&pool).await, 1);
+}
+
+async fn a_resumed_run_whose_work_can_never_succeed_ends_in_that_error(db: &Database) {
+    let (pool, once) = (db.pool().await, with_empty_store());
+    let lost = once.run_resumable("orders", "message 1", "a", |submission| async move {
+        submission.uncertain();
+        Ok::<_, Error>(())
+    });
+    assert!(lost.await.is_err());
+    let resumed = once.run_resumable("orders", "message 1", "a", |submission| async move {
+        assert!(submission.is_resumed());
+        let run = Dedup::new("orders").run(&pool, &submission, |tx| {
+            Box::pin(async move { Ok(tx.execute("SELECT * FROM nowhere").await.map(drop)?) })
+        });
+        run.await.map(|deduped| deduped.value)
+    });
+    assert!(matches!(
+        resumed.await,
+        Err(RunError::DidNothing(Error::MissingTable(_)))
+    ));
 }
