@@ -16,6 +16,8 @@ mod contract;
 mod guard;
 mod line;
 mod local;
+#[cfg(feature = "sql")]
+mod order;
 #[cfg(feature = "redis")]
 mod redis;
 #[cfg(feature = "zookeeper")]
@@ -29,6 +31,8 @@ use tokio::time::{Instant, timeout_at};
 pub use self::contract::check_lock;
 pub use self::guard::LockGuard;
 use self::line::{Lease, Lines, Seat, Turn, answered};
+#[cfg(feature = "sql")]
+pub use self::order::{Order, OrderError, Ordered};
 use crate::store::Key;
 
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);

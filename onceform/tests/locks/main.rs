@@ -10,8 +10,10 @@
 ))]
 
 mod faults;
+mod order;
 mod processes;
 mod redis;
+mod shop;
 mod support;
 
 use std::time::Duration;
