@@ -78,7 +78,7 @@ impl Writer<'_> {
         match peek {
             Peek::String => {
                 self.out.push(b'"');
-                frame(self.out, self.parser.known_bytes()?);
+                frame(self.out, self.parser.known_str()?.as_bytes());
             }
             Peek::Array | Peek::Object if depth == MAX_DEPTH => return Err(Stop::TooDeep),
             Peek::Array => self.array(depth)?,

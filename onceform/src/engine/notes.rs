@@ -12,14 +12,8 @@ use crate::store::{Key, Kind, Put, StoreError, Swap, SwapOutcome};
 const BYTES_PER_TOKEN: usize = 128;
 
 impl Engine {
-    /// Writes a note, for as long as a token lives. Unless `overwrite`, one that is already there
-    /// stays, and is returned.
-    pub async fn write_note(
-        &self,
-        key: Key,
-        note: &[u8],
-        overwrite: bool,
-    ) -> Result<Option<Bytes>, Denied> {
+    /// Writes a note over any other, for as long as a token lives.
+    pub async fn write_note(&self, key: Key, note: &[u8]) -> Result<(), Denied> {
         let now = self.now();
         let weight = note.len() / BYTES_PER_TOKEN;
         let limit = self.settings.max_tokens.saturating_mul(2);
@@ -36,8 +30,7 @@ impl Engine {
                 wants_generation: false,
             };
             match self.swap(swap).await?.outcome {
-                SwapOutcome::Done => return Ok(None),
-                SwapOutcome::Found(Some(found)) if !overwrite => return Ok(open(&found)),
+                SwapOutcome::Done => return Ok(()),
                 SwapOutcome::Found(found) => expect = found,
             }
         }

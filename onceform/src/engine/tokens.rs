@@ -51,10 +51,13 @@ impl Engine {
                 put,
                 wants_generation: true,
             };
-            let swapped = self
-                .swap(swap)
-                .await
-                .inspect_err(|_| self.live_tokens.give_back(token.expires_at))?;
+            let swapped = self.swap(swap).await.map_err(|error| {
+                self.live_tokens.give_back(token.expires_at);
+                match error {
+                    StoreError::Full => Denied::TooManyTokens,
+                    error => error.into(),
+                }
+            })?;
             let generation = swapped.generation.map_or(0, |generation| generation.0);
             expect = match swapped.outcome {
                 SwapOutcome::Done => Some(value.clone()),

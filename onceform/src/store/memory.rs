@@ -21,8 +21,10 @@ use super::{
     Swapped,
 };
 
-const SHARDS: usize = 256;
-const SWEEP_EVERY: Duration = Duration::from_secs(1);
+const SHARDS: usize = 128;
+/// Sweeps come when a record is due to expire, but within these times of each other.
+const SOONEST_SWEEP: Duration = Duration::from_secs(1);
+const LATEST_SWEEP: Duration = Duration::from_secs(15);
 
 /// Keeps records in this process, for one server that may forget them when it restarts.
 ///
@@ -151,28 +153,32 @@ impl Shared {
             .map_err(|_| StoreError::Full)
     }
 
-    fn sweep(&self, shard: &Mutex<Shard>) {
-        let now = Instant::now();
+    /// Returns when the shard's next record expires.
+    fn sweep(&self, shard: &Mutex<Shard>, now: Instant) -> Option<Instant> {
         let shard = &mut *shard.lock();
-        if shard.next_expiry.is_none_or(|next| next > now) {
-            return;
+        if shard.next_expiry? <= now {
+            let expired = shard.records.extract_if(|_, kept| kept.expires <= now);
+            self.used
+                .fetch_sub(expired.map(|(_, kept)| cost(&kept.value)).sum(), Relaxed);
+            shard.next_expiry = shard.records.values().map(|kept| kept.expires).min();
+            shard.records.shrink_to(shard.records.len() * 2);
         }
-        let expired = shard.records.extract_if(|_, kept| kept.expires <= now);
-        self.used
-            .fetch_sub(expired.map(|(_, kept)| cost(&kept.value)).sum(), Relaxed);
-        shard.next_expiry = shard.records.values().map(|kept| kept.expires).min();
-        shard.records.shrink_to(shard.records.len() * 2);
+        shard.next_expiry
     }
 }
 
 async fn sweep_while_used(store: Weak<Shared>) {
-    loop {
-        time::sleep(SWEEP_EVERY).await;
-        let Some(store) = store.upgrade() else { return };
+    while let Some(store) = store.upgrade() {
+        let now = Instant::now();
+        let mut due = now + LATEST_SWEEP;
         for shard in &store.shards {
-            store.sweep(shard);
-            tokio::task::consume_budget().await;
+            if let Some(next) = store.sweep(shard, now) {
+                due = due.min(next);
+                tokio::task::yield_now().await;
+            }
         }
+        drop(store);
+        time::sleep_until(due.max(Instant::now() + SOONEST_SWEEP)).await;
     }
 }
 

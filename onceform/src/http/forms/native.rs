@@ -88,66 +88,45 @@ pub(super) async fn submit(
 
 impl Native {
     async fn run(&mut self, sent: Sent, handler: impl Handler) -> Result<Response, Refusal> {
-        let (page, engine) = (&self.page, self.page.engine());
-        let again = self.fields.has(AGAIN_FIELD);
-        let earlier = match again {
-            true => None,
-            false => self.earlier(sent.request.headers(), &sent.content).await?,
-        };
-        let mut token = match earlier {
-            Some(earlier) => earlier,
-            None => self.verify(self.fields.text(TOKEN_FIELD).ok_or(Code::TokenMissing)?)?,
-        };
-        self.token = Some(token);
-        if self.fields.has(CONFIRM_FIELD) {
-            token = engine.renew(&token, true).await?.0;
-        }
+        let page = self.page.clone();
+        let engine = page.engine();
+        let own = self.verify(self.fields.text(TOKEN_FIELD).ok_or(Code::TokenMissing)?)?;
+        let form = self.fields.text(FORM_FIELD).unwrap_or_default();
+        // This note stays for as long as the browser has not had the answer.
+        let unanswered = self.note_key(&[b"unanswered", form.as_bytes(), sent.content.as_bytes()]);
 
-        // This note stays only while the browser has not had the answer.
-        let form = self.fields.text(FORM_FIELD).unwrap_or_default().as_bytes();
-        let key = Key(hash_parts(&[
-            b"unanswered",
-            &page.0.holder.browser,
-            form,
-            sent.content.as_bytes(),
-        ]));
-        let mut note = bytes::Bytes::from(token.sign(&engine.keyring, &page.0.holder));
-        let overwrite = again || self.fields.has(CONFIRM_FIELD);
-        if let Some(unanswered) = engine.write_note(key, &note, overwrite).await? {
-            let other = page.verify(&unanswered, Some(self.route)).ok();
-            token = other.filter(|other| other.id != token.id).unwrap_or(token);
-            note = unanswered;
-        }
+        let token = if self.fields.has(CONFIRM_FIELD) {
+            engine.renew(&own, true).await?.0
+        } else if self.fields.has(AGAIN_FIELD) {
+            own
+        } else if let Some(spent) = self.spent_if_unchanged(&sent.content).await? {
+            spent
+        } else {
+            let open = [OPEN_COOKIE_PREFIX, form].concat();
+            let open = browser::cookie(sent.request.headers(), &open, |token| {
+                self.verify(token).ok()
+            });
+            self.join(own, open, unanswered).await?
+        };
         self.token = Some(token);
-        let answer = sent.run(page, token, handler).await;
-        if !answer.as_ref().is_err_and(|refusal| {
-            matches!(refusal.code(), Code::InProgress | Code::StoreUnavailable)
-        }) {
-            let _ = engine.erase_note(key, &note).await;
+        let note = self.sign(&token);
+        engine.write_note(unanswered, note.as_bytes()).await?;
+        let answer = sent.run(&page, token, handler).await;
+        let code = answer.as_ref().err().map(Refusal::code);
+        if !matches!(code, Some(Code::InProgress | Code::StoreUnavailable)) {
+            let _ = engine.erase_note(unanswered, note.as_bytes()).await;
         }
         answer
     }
 
-    fn verify(&self, token: &str) -> Result<Token, Refusal> {
-        self.page.verify(token.as_bytes(), Some(self.route))
-    }
-
-    /// The submission that a script left open, or the one on show if its content is unchanged.
-    async fn earlier(
-        &self,
-        headers: &HeaderMap,
-        content: &blake3::Hash,
-    ) -> Result<Option<Token>, Denied> {
-        let open = self.fields.text(FORM_FIELD).and_then(|form| {
-            let name = [OPEN_COOKIE_PREFIX, form].concat();
-            browser::cookie(headers, &name, |token| self.verify(token).ok())
-        });
-        let spent = self
+    /// The submission whose result the form shows, unless the form has been edited since.
+    async fn spent_if_unchanged(&self, content: &blake3::Hash) -> Result<Option<Token>, Denied> {
+        let Some(Ok(spent)) = self
             .fields
             .text(SPENT_FIELD)
-            .and_then(|token| self.verify(token).ok());
-        let (None, Some(spent)) = (open, spent) else {
-            return Ok(open);
+            .map(|token| self.verify(token))
+        else {
+            return Ok(None);
         };
         let engine = self.page.engine();
         let standing = engine.standing(&spent).await?;
@@ -155,6 +134,49 @@ impl Native {
             .content()
             .and_then(|kept| engine.keyring.matches(kept, content));
         Ok((unchanged == Some(true)).then_some(spent))
+    }
+
+    /// The submission that this browser left open, if there is one, and otherwise the form's own.
+    /// A form that has joined another stays with it, or its next click would run.
+    async fn join(
+        &self,
+        own: Token,
+        open: Option<Token>,
+        unanswered: Key,
+    ) -> Result<Token, Denied> {
+        let joined = self.note_key(&[b"joined", &own.id]);
+        let noted = tokio::try_join!(self.noted(joined), self.noted(unanswered))?;
+        let token = noted
+            .0
+            .or(open)
+            .or(noted.1)
+            .filter(|other| other.id != own.id);
+        if let Some(other) = &token {
+            self.page
+                .engine()
+                .write_note(joined, self.sign(other).as_bytes())
+                .await?;
+        }
+        Ok(token.unwrap_or(own))
+    }
+
+    async fn noted(&self, key: Key) -> Result<Option<Token>, Denied> {
+        let note = self.page.engine().read_note(key).await?;
+        Ok(note.and_then(|token| self.page.verify(&token, Some(self.route)).ok()))
+    }
+
+    fn note_key(&self, name: &[&[u8]]) -> Key {
+        Key(hash_parts(
+            &[&[&self.page.0.holder.browser[..]], name].concat(),
+        ))
+    }
+
+    fn verify(&self, token: &str) -> Result<Token, Refusal> {
+        self.page.verify(token.as_bytes(), Some(self.route))
+    }
+
+    pub fn sign(&self, token: &Token) -> String {
+        token.sign(&self.page.engine().keyring, &self.page.0.holder)
     }
 }
 

@@ -179,3 +179,66 @@ fn flag(element: &mut Element<'_, '_>, name: &str, on: bool) -> HandlerResult {
     }
     Ok(())
 }
+
+#[cfg(test)]
+mod tests {
+    fn refilled(controls: &str, fields: &[(&str, &str)]) -> String {
+        let fields: Vec<_> = fields
+            .iter()
+            .map(|(name, value)| (name.to_string(), value.to_string()))
+            .collect();
+        let (start, end) = (
+            r#"<form data-onceform="f" id="mine">"#,
+            r#"</form><input name="a">"#,
+        );
+        let page = super::refill(&[start, controls, end].concat(), "f", &fields).unwrap();
+        page.strip_prefix(start)
+            .unwrap()
+            .strip_suffix(end)
+            .unwrap()
+            .to_owned()
+    }
+
+    #[test]
+    fn text_goes_back_in_order_and_stays_text() {
+        let controls =
+            "<input type=hidden name=a><INPUT name=a value=old><textarea name=a>old</textarea>";
+        assert_eq!(
+            refilled(
+                controls,
+                &[("a", "1"), ("a", r#""><b>&amp;"#), ("a", "\n</textarea>")]
+            ),
+            "<input type=hidden name=a><INPUT name=a value=\"&quot;&gt;&lt;b&gt;&amp;amp;\">\
+             <textarea name=a>\n\n&lt;/textarea&gt;</textarea>"
+        );
+    }
+
+    #[test]
+    fn passwords_and_other_forms_controls_stay_empty() {
+        let controls = "<input type=PASSWORD name=a><input name=a form=other>";
+        assert_eq!(refilled(controls, &[("a", "secret"), ("a", "2")]), controls);
+        assert_eq!(
+            refilled("<input name=a form=mine>", &[("a", "1")]),
+            r#"<input name=a form=mine value="1">"#
+        );
+    }
+
+    #[test]
+    fn choices_are_as_they_were_sent() {
+        let controls = "<input type=checkbox name=x checked><input type=radio name=r value=2>\
+                        <select name=s><option selected>One<option> R &amp; D </select>";
+        assert_eq!(
+            refilled(controls, &[("r", "2"), ("s", "R & D")]),
+            "<input type=checkbox name=x><input type=radio name=r value=2 checked=\"\">\
+             <select name=s><option>One<option selected=\"\"> R &amp; D </select>"
+        );
+    }
+
+    #[test]
+    fn trying_again_carries_the_button_that_was_pressed() {
+        let controls = "<button name=do value=save></button><button name=do value=pay></button><button name=onceform_again>";
+        assert!(
+            refilled(controls, &[("do", "pay")]).ends_with(r#"onceform_again value="do=pay">"#)
+        );
+    }
+}

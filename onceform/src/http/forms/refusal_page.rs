@@ -28,14 +28,13 @@ pub(super) struct Resend {
 impl Resend {
     pub async fn offer(native: &Native, refusal: &Refusal) -> Option<Self> {
         let (page, engine) = (&native.page, native.page.engine());
-        let sign = |token: crate::engine::token::Token| token.sign(&engine.keyring, &page.0.holder);
         let fresh = || {
             page.token_for(native.route)
                 .map(|grant| grant.token)
                 .unwrap_or_default()
         };
         let held = || match native.token {
-            Some(token) => sign(token),
+            Some(token) => native.sign(&token),
             None => native
                 .fields
                 .text(TOKEN_FIELD)
@@ -52,7 +51,7 @@ impl Resend {
                 let renewed = engine.renew(&native.token?, false).await;
                 (
                     "Send again",
-                    renewed.map_or_else(|_| held(), |(token, _)| sign(token)),
+                    renewed.map_or_else(|_| held(), |(token, _)| native.sign(&token)),
                     Some(AGAIN_FIELD),
                 )
             }

@@ -89,7 +89,7 @@ impl Native {
                 .await
                 .ok()?,
             replayed: head.headers.contains_key(&REPLAYED),
-            token: token.sign(&engine.keyring, holder),
+            token: self.sign(&token),
             action: token.action.path,
             form: self.fields.text(FORM_FIELD)?.to_owned(),
             fields,
@@ -99,7 +99,7 @@ impl Native {
             &postcard::to_extend(&outcome, vec![FORMAT]).ok()?,
         )?;
         engine
-            .write_note(note_key(&self.page, token.submission()), &note, true)
+            .write_note(note_key(&self.page, token.submission()), &note)
             .await
             .ok()?;
         let joint = if self.back.contains('?') { '&' } else { '?' };

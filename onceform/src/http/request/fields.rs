@@ -56,8 +56,7 @@ impl Field {
 }
 
 fn pairs(text: &[u8]) -> impl Iterator<Item = &[u8]> {
-    text.trim_ascii_end()
-        .split(|&byte| byte == b'&')
+    text.split(|&byte| byte == b'&')
         .filter(|pair| !pair.is_empty())
 }
 
