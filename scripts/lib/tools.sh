@@ -28,6 +28,21 @@ need_rust() {
     fail "Install Rust $MINIMUM_RUST or later from https://rustup.rs, then run: rustup target add $WASM_TARGET"
 }
 
+# Puts the oldest Rust that the kit supports on PATH, in place of the usual one.
+need_minimum_rust() {
+  local version=$MINIMUM_RUST.0 sysroot
+  [[ $(version_of rustc) == "$MINIMUM_RUST".* ]] && return
+  if have rustup; then
+    rustup toolchain list | grep -q "^$version-" || cached "rust-$version" rustc || {
+      say "Installing Rust $version with rustup"
+      rustup toolchain install "$version" --profile minimal --no-self-update >&2
+    } || true
+    sysroot=$(RUSTUP_AUTO_INSTALL=0 rustup run "$version" rustc --print sysroot 2>/dev/null) &&
+      export PATH=$sysroot/bin:$PATH RUSTUP_TOOLCHAIN=$version && return
+  fi
+  from_conda "rust-$version" rustc "rust=$version" || fail "Install Rust $version: rustup toolchain install $version"
+}
+
 # cargo-leptos, and the wasm-bindgen that it calls, which must be the lockfile's version.
 need_leptos() {
   need_rust
@@ -50,6 +65,23 @@ need_redis() {
   at_least "$(version_of redis-server)" 7.0 || from_conda redis-8.8.0 redis-server redis-server=8.8.0 ||
     from_debian redis-server usr/bin/redis-server usr/bin/redis-cli ||
     fail "Install Redis 7.0 or later, so that redis-server is on PATH."
+}
+
+# Exports the paths of the other servers that the Redis store must work on. They stay off PATH.
+need_redis_variants() {
+  ONCEFORM_TEST_REDIS_7=${ONCEFORM_TEST_REDIS_7:-$(
+    if from_conda redis-7.0 redis-server redis-server=7.0; then
+      command -v redis-server
+    else
+      from_debian redis-server usr/bin/redis-server && PATH=$DEBIAN_ROOT/launchers:/usr/bin command -v redis-server
+    fi
+  )} || fail "Install Redis 7.0, and set ONCEFORM_TEST_REDIS_7 to the path of its redis-server."
+  ONCEFORM_TEST_VALKEY=${ONCEFORM_TEST_VALKEY:-$(
+    have valkey-server || from_conda valkey valkey-server valkey-server || from_debian valkey-server usr/bin/valkey-server || exit
+    command -v valkey-server
+  )} || fail "Install Valkey, so that valkey-server is on PATH."
+  export ONCEFORM_TEST_REDIS_7 ONCEFORM_TEST_VALKEY
+  have openssl || from_debian openssl usr/bin/openssl || fail "Install OpenSSL, so that openssl is on PATH."
 }
 
 need_node() {
