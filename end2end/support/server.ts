@@ -2,7 +2,7 @@ import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { freePort, launch, Service, type Settings } from "./service";
 
-export const SECRET = "a secret for tests, at least 32 bytes long";
+export const SECRET = "a secret for tests that is over 32 bytes long";
 
 /** A path under cargo's target folder. */
 export function built(...path: string[]): string {
