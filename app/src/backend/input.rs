@@ -1,0 +1,104 @@
+//! Checks on what a person typed.
+
+use crate::model::{MAX_QUANTITY, Order, Product, ShopError, parse_quantity};
+
+/// The width of the text columns, in characters.
+const MAX_TEXT: usize = 200;
+
+/// The checkout's fields, as sent.
+pub struct Draft {
+    pub product: String,
+    pub quantity: String,
+    pub name: String,
+    pub address: String,
+}
+
+impl Draft {
+    /// Reports every wrong field at once.
+    pub(super) fn to_order(&self, number: &str) -> Result<Order, ShopError> {
+        let mut error = ShopError::default();
+        let product =
+            Product::find(&self.product).ok_or_else(|| "Choose one of these products.".to_owned());
+        let quantity = parse_quantity(&self.quantity)
+            .ok_or_else(|| format!("Enter a number from 1 to {MAX_QUANTITY}."));
+        match (
+            accept(&mut error, "product", product),
+            accept(&mut error, "quantity", quantity),
+            accept(&mut error, "name", required(&self.name, "Enter your name.")),
+            accept(
+                &mut error,
+                "address",
+                required(&self.address, "Enter the address to deliver to."),
+            ),
+        ) {
+            (Some(product), Some(quantity), Some(name), Some(address)) => Ok(Order {
+                number: number.to_owned(),
+                product: product.name.to_owned(),
+                quantity,
+                total_cents: product.cents * quantity,
+                name,
+                address,
+                note: String::new(),
+                note_version: 0,
+                cancelled: false,
+            }),
+            _ => Err(error),
+        }
+    }
+}
+
+pub fn check_note(note: &str) -> Result<String, ShopError> {
+    let mut error = ShopError::default();
+    accept(&mut error, "note", line(note)).ok_or(error)
+}
+
+fn accept<T>(error: &mut ShopError, field: &str, value: Result<T, String>) -> Option<T> {
+    value
+        .map_err(|message| error.fields.push((field.to_owned(), message)))
+        .ok()
+}
+
+fn required(text: &str, if_empty: &str) -> Result<String, String> {
+    Some(line(text)?)
+        .filter(|line| !line.is_empty())
+        .ok_or_else(|| if_empty.to_owned())
+}
+
+/// Makes one line of any text. Pasted line ends become spaces, as does NUL, which PostgreSQL refuses.
+fn line(text: &str) -> Result<String, String> {
+    let line = text
+        .replace("\r\n", " ")
+        .replace(char::is_control, " ")
+        .trim()
+        .to_owned();
+    match line.chars().count() {
+        0..=MAX_TEXT => Ok(line),
+        length => Err(format!(
+            "Use at most {MAX_TEXT} characters. This has {length}."
+        )),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_wrong_field_is_reported_at_once() {
+        let draft = Draft {
+            product: "tea".into(),
+            quantity: "0".into(),
+            name: " \t".into(),
+            address: "x".repeat(201),
+        };
+        let error = draft.to_order("1").unwrap_err();
+        let fields: Vec<_> = error.fields.iter().map(|(name, _)| name).collect();
+        assert_eq!(fields, ["product", "quantity", "name", "address"]);
+    }
+
+    #[test]
+    fn text_becomes_one_line_and_is_measured_in_characters() {
+        assert_eq!(line(" a\r\nb\0c\n").unwrap(), "a b c");
+        assert_eq!(line(&"門".repeat(200)).unwrap().len(), 600);
+    }
+}

@@ -1,0 +1,102 @@
+//! The shop's data, and the guards on each change to it. One SQL serves all three databases.
+
+mod checkout;
+mod input;
+mod orders;
+mod wallet;
+
+use std::time::Duration;
+
+use onceform::lock::Locks;
+use onceform::sql::{self, Dedup, Dialect, Failure};
+use sqlx::{AnyPool, AssertSqlSafe};
+
+pub use self::input::Draft;
+use crate::model::ShopError;
+
+const TABLES: [&str; 2] = [include_str!("wallets.sql"), include_str!("orders.sql")];
+
+/// Keeps the result of each change to an order, by its submission id.
+const CHANGES: Dedup = Dedup::new("shop-changes");
+
+/// The database and the locks.
+#[derive(Clone)]
+pub struct Shop {
+    pool: AnyPool,
+    dialect: Dialect,
+    locks: Locks,
+}
+
+/// The shop, for one visitor.
+#[derive(Clone)]
+pub struct Customer {
+    shop: Shop,
+    visitor: String,
+}
+
+impl Shop {
+    /// Creates the tables that are missing.
+    pub async fn open(pool: AnyPool, locks: Locks) -> Result<Self, sql::Error> {
+        sql::migrate(&pool).await?;
+        let dialect = Dialect::of(&pool);
+        let options = if dialect == Dialect::MySql {
+            "CHARACTER SET utf8mb4"
+        } else {
+            ""
+        };
+        for table in TABLES {
+            let create =
+                || sqlx::raw_sql(AssertSqlSafe(format!("{table} {options}"))).execute(&pool);
+            // When two servers start together, PostgreSQL fails one despite IF NOT EXISTS.
+            if create().await.is_err() {
+                create().await?;
+            }
+        }
+        Ok(Self {
+            pool,
+            dialect,
+            locks,
+        })
+    }
+
+    pub fn customer(&self, visitor: String) -> Customer {
+        Customer {
+            shop: self.clone(),
+            visitor,
+        }
+    }
+
+    /// Deletes old dedup rows. A copy later than that still meets the index, version or state.
+    pub async fn purge(&self) -> Result<u64, sql::Error> {
+        CHANGES
+            .purge(&self.pool, Duration::from_secs(30 * 24 * 60 * 60))
+            .await
+    }
+}
+
+impl From<sql::Error> for ShopError {
+    fn from(error: sql::Error) -> Self {
+        tracing::error!(%error, "a database call failed");
+        Self::new(match error {
+            sql::Error::ContentChanged => {
+                "This was already sent with other details. Reload the page to see your orders."
+            }
+            _ => "The shop's database is busy or out of reach. Please try again in a moment.",
+        })
+    }
+}
+
+impl From<sqlx::Error> for ShopError {
+    fn from(error: sqlx::Error) -> Self {
+        sql::Error::from(error).into()
+    }
+}
+
+impl From<Failure<ShopError>> for ShopError {
+    fn from(failure: Failure<ShopError>) -> Self {
+        match failure {
+            Failure::Sql(error) => error.into(),
+            Failure::Refused(error) => error,
+        }
+    }
+}

@@ -1,0 +1,62 @@
+//! What every page has around its content.
+
+use leptos::prelude::*;
+
+/// The pages that the masthead links to.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Tab {
+    Shop,
+    Lab,
+}
+
+#[component]
+pub fn Frame(
+    tab: Tab,
+    /// Whether the lab is on.
+    lab: bool,
+    heading: &'static str,
+    intro: &'static str,
+    scripts: AnyView,
+    children: Children,
+) -> impl IntoView {
+    let title = match tab {
+        Tab::Shop => "Onceform shop",
+        Tab::Lab => "Onceform lab",
+    };
+    let current = move |link| (tab == link).then_some("page");
+    view! {
+        <!DOCTYPE html>
+        <html lang="en">
+            <head>
+                <meta charset="utf-8" />
+                <meta name="viewport" content="width=device-width, initial-scale=1" />
+                <title>{title}</title>
+                <link rel="icon" href="/favicon.svg" />
+                <link rel="stylesheet" href="/pkg/shop.css" />
+                {scripts}
+            </head>
+            <body>
+                <header class="masthead">
+                    <a class="brand" href="/">
+                        <img src="/favicon.svg" alt="" width="28" height="28" />
+                        "Onceform"
+                    </a>
+                    {lab.then(|| view! {
+                        <nav>
+                            <a href="/" aria-current=current(Tab::Shop)>"Shop"</a>
+                            <a href="/lab" aria-current=current(Tab::Lab)>"Lab"</a>
+                        </nav>
+                    })}
+                </header>
+                <main>
+                    <div class="intro">
+                        <h1>{heading}</h1>
+                        <p>{intro}</p>
+                    </div>
+                    {children()}
+                </main>
+                <footer>"A demonstration of Onceform. The money isn't real, and nothing is delivered."</footer>
+            </body>
+        </html>
+    }
+}
