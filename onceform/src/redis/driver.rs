@@ -105,9 +105,14 @@ impl Driver {
         batch: &mut Batch,
         replies: &mut Vec<(Reply, Option<u64>)>,
     ) -> io::Result<()> {
-        let Batch { commands, callers } = batch;
+        let Batch {
+            commands,
+            callers,
+            skips_wait,
+        } = batch;
         let wants_history = callers.iter().any(|caller| caller.wants_history);
-        if self.ack == Ack::Replica {
+        let waits = self.ack == Ack::Replica && !*skips_wait;
+        if waits {
             commands.add(&[b"WAIT", b"1", REPLICA_PATIENCE]);
         }
         if wants_history {
@@ -133,10 +138,15 @@ impl Driver {
             }
             replies.push((reply, marker));
         }
-        let acknowledged = match self.ack {
-            Ack::Primary => Ok(true),
-            Ack::Replica => self.reply(socket).await?.map(|acks| acks != Value::Int(0)),
-        };
+        let mut acknowledged = Ok(!mem::take(skips_wait));
+        if waits {
+            acknowledged = self.reply(socket).await?.map(|acks| acks != Value::Int(0));
+            if !matches!(acknowledged, Ok(true)) {
+                for queued in &mut self.mailbox.queue.lock().waiting {
+                    queued.skips_wait = true;
+                }
+            }
+        }
         let mut history = None;
         if wants_history {
             let (replication, rest) = (self.reply(socket).await?, self.reply(socket).await?);

@@ -46,6 +46,8 @@ pub(super) struct Caller {
 pub(super) struct Batch {
     pub commands: Commands,
     pub callers: Vec<Caller>,
+    /// Set on batches that queued behind a `WAIT` that failed, or each would wait out its own.
+    pub skips_wait: bool,
 }
 
 #[derive(Default)]

@@ -2,8 +2,11 @@
 
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use onceform::protocol::Code;
-use testbed::{Fault, Proxy, RedisServer, await_replica, eventually};
+use testbed::{
+    Deployment, Fault, Layout, Proxy, RedisOptions, RedisServer, await_replica, eventually,
+};
 
 use crate::{
     replicas::Pair,
@@ -134,6 +137,27 @@ async fn a_spent_token_is_lost_and_not_unsent_after_a_flush() {
 }
 
 #[tokio::test]
+async fn forms_on_a_cluster_run_once_through_a_server_restarting_from_a_snapshot() {
+    let mut redis = Deployment::start(Layout::Cluster, RedisOptions::default()).await;
+    let site = Site::on(&redis.url("")).await;
+    let mut tokens = vec![site.token().await];
+    tokens.extend(join_all((1..60).map(|_| site.token())).await);
+    redis.servers[1].snapshot().await;
+    let first = join_all(tokens.iter().map(|token| site.deliver(token))).await;
+    assert_eq!(site.runs(), 60);
+
+    redis.servers[1].restart().await;
+    let again = join_all(tokens.iter().map(|token| site.deliver(token))).await;
+    let lost = again
+        .iter()
+        .filter(|it| **it == Err(Code::TokenLost))
+        .count();
+    let replayed = first.iter().zip(&again).filter(|(a, b)| a == b).count();
+    assert!(lost > 0 && replayed > 0 && lost + replayed == 60);
+    assert_eq!(site.deliver(&site.token().await).await, run(61));
+}
+
+#[tokio::test]
 async fn a_full_redis_runs_nothing_and_still_replays() {
     let redis = RedisServer::start().await;
     let site = Site::on(&redis.url()).await;
@@ -160,7 +184,7 @@ async fn a_flood_of_tokens_leaves_receipts_and_open_forms_alone() {
 
     let mut refusals = 0;
     for _ in 0..1000 {
-        let flood = futures_util::future::join_all((0..100).map(|_| site.try_token(None))).await;
+        let flood = join_all((0..100).map(|_| site.try_token(None))).await;
         refusals += flood.iter().filter(|token| token.is_err()).count();
         if refusals > 1000 {
             break;

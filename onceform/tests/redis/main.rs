@@ -7,6 +7,8 @@ mod cluster;
 mod connection;
 mod contracts;
 mod forms;
+#[cfg(feature = "sqlite")]
+mod keys;
 mod memory;
 mod records;
 mod replicas;

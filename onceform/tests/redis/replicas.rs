@@ -3,7 +3,7 @@
 use onceform::store::{Kind, RedisStore, Store, SwapOutcome};
 use testbed::{Deployment, Layout, Proxy, RedisOptions, RedisServer, await_replica, eventually};
 
-use crate::records::*;
+use crate::{connection::calls, records::*};
 
 /// A primary, its replica, and the proxy through which they replicate.
 pub struct Pair {
@@ -58,6 +58,17 @@ async fn a_claim_counts_only_once_a_replica_has_it() {
 
     pair.replication.heal();
     recovered(&store).await;
+}
+
+#[tokio::test]
+async fn claims_queued_behind_a_stalled_replica_do_not_each_wait_for_it() {
+    let pair = Pair::start().await;
+    let store = RedisStore::connect(&pair.primary.url()).await.unwrap();
+    pair.replication.hang();
+    pair.primary.run(&["CONFIG", "RESETSTAT"]).await;
+    let claims = futures_util::future::join_all((0..2000).map(|_| claim(&store))).await;
+    assert!(claims.iter().all(Result::is_err));
+    assert!(calls(&pair.primary, "wait").await <= 2);
 }
 
 #[tokio::test]
