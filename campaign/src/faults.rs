@@ -4,10 +4,16 @@ use std::time::Duration;
 
 use futures_util::future::join_all;
 use rand::{RngExt, rngs::StdRng, seq::SliceRandom};
-use testbed::Fault::{DelayReply, DelayRequest, DropReply, DropRequest};
+use testbed::{
+    Fault::{DelayReply, DelayRequest, DropReply, DropRequest},
+    Pair, Proxy,
+};
 use tokio::time::sleep;
 
-use crate::{fleet::Server, storage::Storage};
+use crate::{
+    fleet::Server,
+    storage::{fail_over, restore_snapshot},
+};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Fault {
@@ -116,7 +122,7 @@ impl ServerFault {
 }
 
 impl Network {
-    async fn inflict(self, proxy: &testbed::Proxy, pattern: &str, requests: usize, span: Duration) {
+    async fn inflict(self, proxy: &Proxy, pattern: &str, requests: usize, span: Duration) {
         let fault = match self {
             Self::DropRequests => DropRequest,
             Self::DropReplies => DropReply,
@@ -134,23 +140,26 @@ impl Network {
 }
 
 impl RedisFault {
-    pub(crate) async fn inflict(self, storage: &mut Storage, servers: &[Server], rng: &mut StdRng) {
+    pub(crate) async fn inflict(self, redis: &mut Pair, servers: &[Server], rng: &mut StdRng) {
         let (straggler, short) = (rng.random_range(0..servers.len()), span(rng, 300..700));
         match self {
             Self::Pause => {
-                storage.primary.pause();
+                redis.primary.pause();
                 sleep(span(rng, 100..2000)).await;
-                storage.primary.resume();
+                redis.primary.resume();
             }
-            Self::Flush => storage.primary.run(&["FLUSHALL", "ASYNC"]).await,
-            Self::OldSnapshot => storage.restore_snapshot(short).await,
+            Self::Flush => redis.primary.run(&["FLUSHALL", "ASYNC"]).await,
+            Self::OldSnapshot => restore_snapshot(redis, short).await,
             Self::FailOverToStalledReplica => {
-                storage.stall_replica(short).await;
-                storage.fail_over(servers, straggler, short).await;
+                redis.replication.hang();
+                sleep(short).await;
+                fail_over(redis, servers, straggler, short).await;
             }
             Self::FailOverToDetachedReplica => {
-                storage.detach_replica(span(rng, 3500..4500)).await;
-                storage.fail_over(servers, straggler, short).await;
+                // For long enough that claims go on without it.
+                redis.replication.refuse();
+                sleep(span(rng, 3500..4500)).await;
+                fail_over(redis, servers, straggler, short).await;
             }
         }
     }

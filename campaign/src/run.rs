@@ -9,6 +9,7 @@ use std::{
 
 use futures_util::future::join_all;
 use rand::{SeedableRng, rngs::StdRng};
+use testbed::Pair;
 use tokio::{
     sync::{Semaphore, watch},
     task::JoinSet,
@@ -23,7 +24,6 @@ use crate::{
     fleet::Server,
     person::{Habits, Person},
     report::Report,
-    storage::Storage,
 };
 
 const SERVERS: usize = 3;
@@ -67,7 +67,7 @@ impl Campaign {
         let folder = tempfile::tempdir().expect("a scratch folder");
         let pool = effects::database(folder.path());
         effects::create_tables(&pool).await;
-        let mut storage = Storage::start().await;
+        let mut storage = Pair::start().await;
         // Only a crash should end a lease early, and a rolling restart has none.
         let lease = LEASE * if self.rolling_restarts { 20 } else { 1 };
         let redis = storage.primary.addr();
@@ -108,7 +108,7 @@ async fn inflict(
     submissions: u64,
     progress: &watch::Sender<u64>,
     servers: &[Server],
-    storage: &mut Storage,
+    storage: &mut Pair,
     mut rng: StdRng,
 ) {
     let due = async |index: usize| {

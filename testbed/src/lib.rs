@@ -6,6 +6,7 @@
 
 mod certificates;
 mod deployment;
+mod pair;
 mod process;
 mod proxy;
 mod redis_server;
@@ -14,6 +15,7 @@ use std::time::{Duration, Instant};
 
 pub use certificates::Certificates;
 pub use deployment::{Deployment, Layout, await_replica};
+pub use pair::Pair;
 pub use process::{Process, free_address};
 pub use proxy::{Fault, Proxy, Trap};
 pub use redis_server::{Flavour, RedisOptions, RedisServer};

@@ -5,13 +5,10 @@ use std::time::Duration;
 use futures_util::future::join_all;
 use onceform::protocol::Code;
 use testbed::{
-    Deployment, Fault, Layout, Proxy, RedisOptions, RedisServer, await_replica, eventually,
+    Deployment, Fault, Layout, Pair, Proxy, RedisOptions, RedisServer, await_replica, eventually,
 };
 
-use crate::{
-    replicas::Pair,
-    site::{Site, retried},
-};
+use crate::site::{Site, retried};
 
 fn run(number: usize) -> Result<String, Code> {
     Ok(format!("run {number}"))

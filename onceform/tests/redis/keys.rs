@@ -9,10 +9,10 @@ use onceform::{
     store::RedisStore,
 };
 use sqlx::{SqlitePool, sqlite::SqlitePoolOptions};
-use testbed::{RedisServer, await_replica, eventually};
+use testbed::{Pair, RedisServer, await_replica, eventually};
 use tower::ServiceExt;
 
-use crate::{replicas::Pair, site::secret};
+use crate::site::secret;
 
 const CHARGE: &str = "INSERT INTO charges VALUES (?)";
 

@@ -1,36 +1,9 @@
 //! A primary with a replica: acknowledgement, demotion and failover.
 
 use onceform::store::{Kind, RedisStore, Store, SwapOutcome};
-use testbed::{Deployment, Layout, Proxy, RedisOptions, RedisServer, await_replica, eventually};
+use testbed::{Deployment, Layout, Pair, RedisOptions, eventually};
 
 use crate::{connection::calls, records::*};
-
-/// A primary, its replica, and the proxy through which they replicate.
-pub struct Pair {
-    pub primary: RedisServer,
-    pub replica: RedisServer,
-    pub replication: Proxy,
-}
-
-impl Pair {
-    pub async fn start() -> Self {
-        let (primary, replica) = tokio::join!(RedisServer::start(), RedisServer::start());
-        let replication = Proxy::start(primary.addr()).await;
-        replica.replicate(replication.addr()).await;
-        await_replica(&primary).await;
-        Self {
-            primary,
-            replica,
-            replication,
-        }
-    }
-
-    /// Promotes the replica with whatever it has, and demotes the primary.
-    pub async fn swap_roles(&self) {
-        self.replica.promote().await;
-        self.primary.replicate(self.replica.addr()).await;
-    }
-}
 
 #[tokio::test]
 async fn a_claim_counts_only_once_a_replica_has_it() {
