@@ -7,6 +7,8 @@ mod headline;
 mod locks;
 mod round_trips;
 mod run;
+#[cfg(feature = "sql")]
+mod sql;
 mod wake;
 mod wasm;
 mod width;
@@ -51,6 +53,14 @@ pub const ALL: &[Group] = &[
     group!("wake", "A waiting duplicate", wake::rows),
     group!("run", "`run`, without HTTP", run::rows),
     group!("locks", "A free lock, taken and released", locks::rows),
+    #[cfg(feature = "sql")]
+    group!("sql-guards", "SQL guards against the same work by hand", sql::guards, "sql"),
+    #[cfg(feature = "sql")]
+    group!("sql-versions", "Version against row lock, with eight writers", sql::contention, "sql"),
+    #[cfg(feature = "sql")]
+    group!("sql-million", "A million rows in the dedup table", sql::million, "sql"),
+    #[cfg(feature = "sql")]
+    group!("sql-store", "`run` on the SQL store", sql::store, "sql"),
     group!("bounds", "Memory under overload", bounds::rows),
     group!("wasm", "WASM size", wasm::rows),
 ];
