@@ -1,8 +1,9 @@
 //! A capped server's peak memory under each kind of overload, at a usual size and ten times that.
 
-use std::cell::Cell;
+use std::{cell::Cell, time::Duration};
 
 use anyhow::{Result, ensure};
+use tokio::time::sleep;
 
 use crate::{
     load::{Load, Reply},
@@ -13,7 +14,7 @@ use crate::{
     trial::{CONNECTIONS, Store, Trial, token_request},
 };
 
-const CAP_MB: u64 = 1024;
+const CAP_MB: u64 = 1000;
 
 async fn capped(guard: Guard, store: Store) -> Result<Trial> {
     let mut settings = Settings::new(guard);
@@ -41,27 +42,39 @@ async fn overload(trial: &Trial, name: &str, load: Load, request: &Request) -> R
     ))
 }
 
+/// Redis's commands in the second second of a slow run, with those that it takes to count them.
+async fn commands_mid_wait(trial: &Trial) -> Result<f64> {
+    while trial.server.usage().await?.runs == 0 {
+        sleep(Duration::from_millis(50)).await;
+    }
+    let in_a_second = async || {
+        sleep(Duration::from_secs(1)).await;
+        trial.redis_info("total_commands_processed").await
+    };
+    let before = in_a_second().await;
+    Ok(in_a_second().await - before)
+}
+
 fn at_once(count: u64) -> Load {
     Load::of(count as usize, count)
 }
 
 pub async fn rows(_: &Bench) -> Result<Vec<Row>> {
-    let slow = Request::post(&format!("{SLOW}/2000"), JSON, json_order(100));
+    let slow = Request::post(&format!("{SLOW}/3000"), JSON, json_order(100));
     let mut rows = Vec::new();
 
     for count in [1_000, 10_000] {
         let trial = capped(Guard::Keys, Store::Redis).await?;
         let duplicates = slow.repeating_keys(0, 1);
-        rows.push(
-            overload(&trial, "waiters", at_once(count), &duplicates)
-                .await?
-                .0,
-        );
+        let ((row, _), commands) = tokio::try_join!(
+            overload(&trial, "waiters", at_once(count), &duplicates),
+            commands_mid_wait(&trial)
+        )?;
         let runs = trial.server.usage().await?.runs;
         ensure!(runs == 1, "{runs} runs of one submission");
-        let commands = trial.redis_info("total_commands_processed").await;
-        let name = format!("redis-commands-{count}-waiters");
-        rows.push(Row::less(&name, "commands", commands, count as f64).against("one each"));
+        let name = format!("redis-load-{count}-waiters");
+        let load = Row::less(&name, "commands/s", commands, count as f64);
+        rows.extend([row, load.against("each asking once a second")]);
     }
     for count in [1_000, 10_000] {
         let trial = capped(Guard::Keys, Store::Redis).await?;

@@ -21,7 +21,8 @@ async fn compare(
     workload: Workload,
     change: &str,
 ) -> Result<(Row, [Samples<Sample>; 2])> {
-    let length = bench.seconds(SAMPLE_SECONDS);
+    // The largest bodies need longer, for each connection to send several.
+    let length = bench.seconds(SAMPLE_SECONDS + workload.body_size as f64 / 2e6);
     let sample = async |&guard: &Guard| workload.sample(guard, length).await;
     let [ours, peer] = bench.interleave([Guard::Keys, Guard::Peer], sample).await?;
     let name = format!(

@@ -127,6 +127,10 @@ pub fn serve((address, settings): (SocketAddr, Settings)) -> Result<()> {
         1 => runtime::Builder::new_current_thread(),
         _ => runtime::Builder::new_multi_thread(),
     };
+    if settings.memory_cap_mb.is_some() {
+        // The cap counts the whole of each thread's stack, touched or not.
+        runtime.thread_stack_size(256 << 10);
+    }
     let runtime = runtime
         .worker_threads(settings.threads)
         .enable_all()
