@@ -1,4 +1,16 @@
 //! Makes a form submission, API call or queue message take effect once.
+//!
+//! An [`Onceform`] holds a [store] and a [`Secret`]. Each of its doors claims a submission in the
+//! store before the handler runs, and gives every duplicate the first result.
+//!
+//! | To guard | Use | Feature |
+//! |---|---|---|
+//! | A Leptos form | `form::OnceForm` and [`Onceform::forms`] | `leptos` |
+//! | A plain HTML form | [`Page::hidden_fields`] and [`Onceform::forms`] | |
+//! | An API call | [`Onceform::keys`] | |
+//! | A queue message, or any async work | [`Onceform::run`] | |
+//! | Work in a database, exactly once | `sql` | `sqlite`, `postgres` or `mysql` |
+//! | Work that must not overlap | [`lock`] | `redis` or `zookeeper`, across servers |
 
 #![warn(missing_docs)]
 
@@ -30,3 +42,30 @@ pub use self::{
     },
     http::{Page, Refusal, Settlement},
 };
+
+/// Compiles and runs the code in the manual.
+#[cfg(all(
+    doctest,
+    feature = "leptos",
+    feature = "redis",
+    feature = "postgres",
+    feature = "testing"
+))]
+mod manual {
+    macro_rules! pages {
+        ($($name:ident = $path:literal,)*) => {
+            $(#[doc = include_str!(concat!("../../", $path))] mod $name {})*
+        };
+    }
+
+    pages! {
+        readme = "README.md",
+        forms = "docs/forms.md",
+        keys_and_queues = "docs/keys-and-queues.md",
+        locks = "docs/locks.md",
+        production = "docs/production.md",
+        redis = "docs/redis.md",
+        sql = "docs/sql.md",
+        testing = "docs/testing.md",
+    }
+}
