@@ -97,7 +97,7 @@ pub fn SubmitButton(
 /// The status line of the [`OnceForm`] around it, with the button that the status calls for:
 /// "Try again", "Check again", "Send again" or "Send as new".
 ///
-/// It renders `<div class="onceform-status" data-state="…">` around `<p role="status">` and a
+/// It renders `<div class="onceform-status" data-state="…">` around `<p role="status">` and any
 /// `<button>`, with no styling.
 #[component]
 pub fn FormStatus() -> impl IntoView {
@@ -105,33 +105,20 @@ pub fn FormStatus() -> impl IntoView {
     if let Some(placed) = use_context::<StatusPlaced>() {
         placed.0.store(true, Relaxed);
     }
-    let text = move |of_button: bool| {
-        move || {
-            let words = form.words();
-            if of_button {
-                words.button
-            } else {
-                words.message
-            }
-            .into_owned()
-        }
-    };
     let is_native_result = cfg!(not(target_arch = "wasm32")) && form.core().opening.reply.is_some();
-    // Enter presses a form's first submit button, even a hidden one.
-    let submits = is_native_result && !form.status.get_untracked().words().button.is_empty();
+    // Enter presses a form's first submit button, so this is one only where no script will listen.
+    let kind = if is_native_result { "submit" } else { "button" };
+    let button = move || {
+        let label = form.words().button.into_owned();
+        (!label.is_empty())
+            .then(|| view! { <button type=kind name=AGAIN_FIELD value="1">{label}</button> })
+    };
     view! {
         <div class="onceform-status" data-state=state(Some(form.status))>
             <p role="status" tabindex="-1" autofocus=is_native_result>
-                {text(false)}
+                {move || form.words().message.into_owned()}
             </p>
-            <button
-                type=if submits { "submit" } else { "button" }
-                name=AGAIN_FIELD
-                value="1"
-                hidden=move || form.status.get().words().button.is_empty()
-            >
-                {text(true)}
-            </button>
+            {button}
         </div>
     }
 }

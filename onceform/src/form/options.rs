@@ -2,8 +2,6 @@
 
 use std::time::Duration;
 
-use leptos::prelude::Signal;
-
 use super::{Status, Words};
 
 /// The settings of [`use_once_form`](super::use_once_form).
@@ -32,9 +30,6 @@ pub struct FormOptions {
     /// The path prefix in front of the token routes. A server-rendered form passes it on to all
     /// later ones, so set it only where the first form may be mounted in the browser.
     pub prefix: Option<String>,
-    /// While true, turns the button guard off: every click sends a request, under the same
-    /// token. It is for demonstrating and testing the server's guard alone.
-    pub send_every_click: Option<Signal<bool>>,
 }
 
 impl Default for FormOptions {
@@ -47,7 +42,6 @@ impl Default for FormOptions {
             timeout: Duration::from_secs(30),
             retries: 8,
             prefix: None,
-            send_every_click: None,
         }
     }
 }

@@ -26,7 +26,8 @@ pub enum Status {
     NotKept,
     /// Retries ran out with the outcome open. Checking again is safe.
     Unconfirmed,
-    /// The page was replaced before it ran, and a password or file must be entered again.
+    /// The page was replaced with the outcome open, and the person must send it again, with any
+    /// password or file entered anew.
     Incomplete,
     /// The server lost its records, and can't tell whether this was sent before.
     Lost,
@@ -130,7 +131,7 @@ impl Status {
             ),
             Self::Incomplete => (
                 "incomplete",
-                "This was interrupted. Enter any password or file again and send it; it won't go through twice.",
+                "This was interrupted. Fill in anything missing and send it again; it won't go through twice.",
                 "",
             ),
             Self::Lost => (

@@ -123,6 +123,7 @@ fn listen() {
         "online",
         "visibilitychange",
         "pageshow",
+        "beforeunload",
         "pagehide",
     ] {
         // They serve every form, so they are never removed.
@@ -158,6 +159,7 @@ fn handle(name: &str, event: &web_sys::Event) {
         }
         "input" => in_form_of(target, &|driver| driver.tell(Event::Edit)),
         "reset" => in_form_of(target, &|driver| driver.tell(Event::Reset)),
+        "beforeunload" => each_driver(&|_| true, &|driver| driver.begin_unloading()),
         "pagehide" => each_driver(&|_| true, &|driver| driver.leave()),
         _ if document().hidden() && name == "visibilitychange" => {}
         _ => each_driver(&|_| true, &Driver::wake),

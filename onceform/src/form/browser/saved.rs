@@ -1,7 +1,7 @@
 //! Keeps an open submission where a reloaded page finds it: in `sessionStorage` for its WASM,
 //! and in a cookie for a click that comes before the WASM.
 //!
-//! The record is the JSON array `[version, token, shared, whole, button, pairs]`.
+//! The record is the JSON array `[version, token, shared, trying, whole, button, pairs]`.
 
 use js_sys::{Array, JSON};
 use leptos::prelude::{document, window};
@@ -29,15 +29,16 @@ pub struct Saved {
 impl Saved {
     pub fn load(key: &str) -> Option<Self> {
         let record = JSON::parse(&storage()?.get_item(key).ok()??).ok()?;
-        let pairs = get(&record, "5");
+        let pairs = get(&record, "6");
         (get(&record, "0") == VERSION && Array::is_array(&pairs)).then(|| Self {
             open: Open {
                 token: get(&record, "1").as_string(),
                 shared: get(&record, "2").is_truthy(),
+                trying: get(&record, "3").is_truthy(),
             },
-            whole: get(&record, "3").is_truthy(),
+            whole: get(&record, "4").is_truthy(),
             fields: Fields {
-                button: text(&record, "4"),
+                button: text(&record, "5"),
                 ..Fields::from_pairs(&pairs)
             },
         })
@@ -61,15 +62,15 @@ impl Saved {
             .token
             .as_deref()
             .map_or(JsValue::NULL, JsValue::from);
-        let button = self.fields.button.as_str().into();
-        let record = Array::of5(
-            &VERSION.into(),
-            &token,
-            &self.open.shared.into(),
-            &whole.into(),
-            &button,
-        );
-        record.push(&pairs);
+        let record = Array::from_iter([
+            VERSION.into(),
+            token,
+            self.open.shared.into(),
+            self.open.trying.into(),
+            whole.into(),
+            self.fields.button.as_str().into(),
+            JsValue::from(pairs),
+        ]);
         storage()?
             .set_item(key, &String::from(JSON::stringify(&record).ok()?))
             .ok()

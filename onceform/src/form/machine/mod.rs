@@ -16,7 +16,7 @@ pub enum Event {
     Submit(Press),
     /// The status line's button was pressed, and it sends the form's current content.
     Again(Press),
-    /// Send the same content under the same token now.
+    /// "Check again" was pressed, which sends the earlier content under the same token.
     Resend,
     /// The person changed a field.
     Edit,
@@ -67,6 +67,9 @@ pub struct Open {
     pub token: Option<String>,
     /// Other content may have gone out under the token, so its receipt may not be this content's.
     pub shared: bool,
+    /// The form was still trying. If it had stopped, the person may have turned elsewhere since, so
+    /// a reloaded page asks for the receipt and sends nothing by itself.
+    pub trying: bool,
 }
 
 /// What a page knows when its form starts.
@@ -104,6 +107,8 @@ struct Submission {
     shared: bool,
     edited: bool,
     redirected: bool,
+    /// It was adopted from a form that had stopped trying, and has not been pressed since.
+    only_asks: bool,
     /// The person chose to arm the lost token again.
     confirmed: bool,
     /// A refused token has been replaced once since the last press.
@@ -156,6 +161,7 @@ impl Machine {
                 submission.may_have_run = open.token.is_some();
                 (submission.token, submission.shared, submission.sent) =
                     (open.token, open.shared, sent);
+                submission.only_asks = !open.trying;
                 machine.begin()
             }
         };
@@ -176,6 +182,7 @@ impl Machine {
         is_open.then(|| Open {
             token: self.submission.token.clone(),
             shared: self.submission.shared,
+            trying: self.status.is_busy() && !self.submission.only_asks,
         })
     }
 
@@ -185,7 +192,7 @@ impl Machine {
         match (event, self.stage()) {
             (Event::Submit(press), _) => self.submit(press, now),
             (Event::Again(press), Stage::Held | Stage::Spent) => self.again(press, now),
-            (Event::Resend, Stage::Busy | Stage::Held | Stage::Spent) => self.begin(),
+            (Event::Resend, Stage::Held) => self.begin(),
             (Event::Edit, stage) => {
                 self.last_press = f64::NEG_INFINITY;
                 self.submission.edited = true;
@@ -260,8 +267,12 @@ impl Machine {
                 confirmed: true, ..
             } => self.fetch_token(),
             // Sending again, unlike asking, also has the server compare the content.
-            Submission { sent: Some(_), .. } => self.run(Task::Request(Request::Submit)),
-            Submission { sent: None, .. } => self.run(Task::Request(Request::Receipt)),
+            Submission {
+                sent: Some(_),
+                only_asks: false,
+                ..
+            } => self.run(Task::Request(Request::Submit)),
+            _ => self.run(Task::Request(Request::Receipt)),
         }
     }
 

@@ -72,6 +72,7 @@ impl Machine {
         submission.shared |= submission.may_have_run && submission.sent.as_ref() != Some(&press);
         submission.sent = Some(press);
         submission.edited = false;
+        submission.only_asks = false;
         submission.replaced_token = false;
         Step {
             capture: true,

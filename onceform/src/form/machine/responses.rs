@@ -121,16 +121,17 @@ impl Machine {
         self.submission.redirected = answer.redirect.is_some();
         let step = self.ran(Status::of_answer(answer.status, answer.replayed));
         Step {
-            answer: (self.status != Status::Changed).then_some(answer),
+            answer: (self.status != Status::Incomplete).then_some(answer),
             ..step
         }
     }
 
     fn ran(&mut self, status: Status) -> Step {
+        // Only sending the content again can show whose receipt it is.
         let may_be_anothers =
             self.submission.shared && self.task == Task::Request(Request::Receipt);
         self.held(if may_be_anothers {
-            Status::Changed
+            Status::Incomplete
         } else {
             status
         })

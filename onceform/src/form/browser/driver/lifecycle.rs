@@ -74,6 +74,7 @@ impl Driver {
             wait_ends: Cell::new(0.0),
             attached: Cell::new(true),
             restoring: Cell::new(false),
+            unloading: Cell::new(false),
             again: Cell::new(false),
         });
         if adopted {

@@ -54,6 +54,9 @@ pub struct Driver {
     attached: Cell<bool>,
     /// The `input` events being heard are the driver's own.
     restoring: Cell<bool>,
+    /// The page began to unload while busy. An answer that comes now may never be seen, so the
+    /// submission stays in storage for the next page.
+    unloading: Cell<bool>,
     /// The submit being handled comes from the status line's button.
     again: Cell<bool>,
 }
@@ -75,6 +78,10 @@ impl Driver {
         });
     }
 
+    pub fn begin_unloading(&self) {
+        self.unloading.set(self.status().is_busy());
+    }
+
     /// Browsers remember disabled buttons for the page that a reload or Back brings.
     pub fn leave(&self) {
         if let Some(disabled) = self.disabled.take() {
@@ -85,6 +92,10 @@ impl Driver {
     pub fn tell(self: &Rc<Self>, event: Event) {
         if matches!(event, Event::Edit) && self.restoring.get() {
             return;
+        }
+        if matches!(event, Event::Edit | Event::Wake { .. }) {
+            // The page has stayed, or come back.
+            self.unloading.set(false);
         }
         let step = self.machine.borrow_mut().step(event, now());
         self.carry_out(step);
@@ -103,7 +114,7 @@ impl Driver {
         }
         if !status.is_busy() || !self.attached.get() {
             self.leave();
-        } else if self.disabled.borrow().is_none() && !self.sends_every_click() {
+        } else if self.disabled.borrow().is_none() {
             self.disabled.replace(Some(Disabled::new(&place)));
         }
         let before = self.shown.replace(status);
@@ -141,6 +152,7 @@ impl Driver {
 
     fn remember(&self, place: &Place) {
         match self.machine.borrow().open() {
+            None if self.unloading.get() => {}
             None => self.forget(),
             Some(open) if self.stored.borrow().as_ref() == Some(&open) => {}
             Some(open) => {
@@ -190,19 +202,13 @@ impl Driver {
                     if let Heard::Refusal { problem, .. } = &heard
                         && matches!(problem.code, Code::ActionUnguarded | Code::Misconfigured)
                     {
-                        console::error_1(&problem.detail.as_str().into());
+                        let action = place.core.target.path();
+                        console::error_2(&action.into(), &problem.detail.as_str().into());
                     }
                     end(Event::Heard(heard));
                 });
             }
         }
-    }
-
-    fn sends_every_click(&self) -> bool {
-        let switch = self.place.borrow().core.options.send_every_click;
-        switch
-            .and_then(|switch| switch.try_get_untracked())
-            .unwrap_or(false)
     }
 
     fn status(&self) -> Status {

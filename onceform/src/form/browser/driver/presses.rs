@@ -24,14 +24,13 @@ impl Driver {
             return;
         }
         event.prevent_default();
+        self.unloading.set(false);
         let fields = Fields::read(&self.place(), submitter.as_ref());
         let press = fields.press();
-        let repeats = self.status().is_busy()
-            || (self.status() != Status::Ready && self.fields.borrow().press() == press);
-        let input = match self.again.get() {
-            true => Event::Again(press),
-            false if repeats && self.sends_every_click() => Event::Resend,
-            false => Event::Submit(press),
+        let input = if self.again.get() {
+            Event::Again(press)
+        } else {
+            Event::Submit(press)
         };
         let step = self.machine.borrow_mut().step(input, event.time_stamp());
         if step.capture || self.status() == Status::Changed {
