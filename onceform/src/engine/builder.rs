@@ -192,6 +192,7 @@ impl Builder {
             waiting: permits(settings.max_waiting),
             watchers: Default::default(),
             live_tokens: Default::default(),
+            note_kib: Default::default(),
             likely_generation: Default::default(),
             settings,
         };

@@ -100,6 +100,7 @@ pub(crate) struct Engine {
     waiting: Semaphore,
     watchers: Watchers,
     live_tokens: Quota,
+    note_kib: Quota,
     /// The generation last seen, or 0. Only ever a guess, which saves a round trip when right.
     likely_generation: AtomicU64,
 }

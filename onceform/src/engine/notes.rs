@@ -8,20 +8,28 @@ use bytes::Bytes;
 use super::{Denied, Engine, record::Record};
 use crate::store::{Key, Kind, Put, StoreError, Swap, SwapOutcome};
 
-/// A note counts against the token limit as one token for each this many bytes.
-const BYTES_PER_TOKEN: usize = 128;
+/// How much of the store one server's notes may take.
+const MAX_NOTE_KIB: usize = 256 << 10;
 
 impl Engine {
     /// Writes a note over any other, for as long as a token lives.
     pub async fn write_note(&self, key: Key, note: &[u8]) -> Result<(), Denied> {
-        let now = self.now();
-        let weight = note.len() / BYTES_PER_TOKEN;
-        let limit = self.settings.max_tokens.saturating_mul(2);
-        if weight > 0 && !self.live_tokens.take(weight, self.expiry(now), now, limit) {
-            return Err(Denied::TooManyTokens);
-        }
         let put = self.token_put(Record::Note.encode_with(&[note]));
+        // A large note is counted by what it adds, so that writing it again costs nothing.
         let mut expect = None;
+        if note.len() >= 1024 {
+            expect = self.read(key).await?.record.map(|(value, _)| value);
+            let added = note
+                .len()
+                .saturating_sub(expect.as_ref().map_or(0, Bytes::len));
+            let now = self.now();
+            if !self
+                .note_kib
+                .take(added / 1024, self.expiry(now), now, MAX_NOTE_KIB)
+            {
+                return Err(Denied::TooManyTokens);
+            }
+        }
         loop {
             let swap = Swap {
                 key,

@@ -141,6 +141,8 @@ async fn a_reloaded_page_joins_the_submit_that_was_never_answered() {
         pass(MINUTE * wait).await;
         let reload = reloaded(&app, &form).await;
         assert_replayed(&submit(&app, &reload, "a=1").await, 1);
+        assert_replayed(&app.send(reload.post(), "a=1").await, 1);
+        pass(HOUR).await;
         assert_replayed(&submit(&app, &reload, "a=1").await, 1);
         assert_ran(&submit(&app, &reloaded(&app, &form).await, "a=1").await, 2);
     }
@@ -190,4 +192,65 @@ async fn a_spent_form_stays_spent_until_it_is_edited_or_tried_again() {
         3,
     );
     assert_eq!(*app.runs.last_body.lock(), "a=1&action=pay");
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_join_that_is_refused_says_why_and_spends_nothing() {
+    let app = App::new();
+    let form = app.open("/form").await;
+    app.send_and_leave(form.post().header("x-sleep", 15), "a=1")
+        .await;
+    let cookie = format!("{}; onceform_open_={}", form.cookie, form.token);
+    let reload = Form {
+        cookie,
+        ..reloaded(&app, &form).await
+    };
+    assert_eq!(submit(&app, &reload, "a=2").await.status, 422);
+    let waiting = submit(&app, &reload, "a=1").await;
+    assert_eq!(waiting.status, 409);
+    assert_replayed(&resend(&app, &form, &waiting).await, 1);
+}
+
+#[tokio::test]
+async fn a_refusal_that_is_shown_twice_offers_one_run() {
+    for token in ["", "foreign"] {
+        let app = App::new();
+        let form = Form {
+            token: token.into(),
+            ..app.open("/form").await
+        };
+        assert_ran(
+            &resend(&app, &form, &submit(&app, &form, "a=1").await).await,
+            1,
+        );
+        assert_replayed(
+            &resend(&app, &form, &submit(&app, &form, "a=1").await).await,
+            1,
+        );
+        assert_ran(
+            &resend(&app, &form, &submit(&app, &form, "a=2").await).await,
+            2,
+        );
+    }
+}
+
+#[tokio::test]
+async fn a_multipart_form_is_sent_again_as_multipart() {
+    let app = App::new();
+    let form = app.open("/form").await;
+    let (kind, body) = multipart("x", &[("a", b"1")]);
+    let page = app
+        .send(form.bare(&kind).header("accept", "text/html"), body)
+        .await;
+    assert!(text(&page).contains(r#"enctype="multipart/form-data""#));
+}
+
+#[tokio::test]
+async fn a_store_full_of_tokens_still_takes_a_native_submit() {
+    let app = App::new();
+    *app.store.memory.lock() = onceform::store::MemoryStore::with_capacity(20_000);
+    let form = app.open("/form").await;
+    app.copies(http::Request::get("/onceform/token?action=/form"), "", 200)
+        .await;
+    assert_ran(&submit(&app, &form, "a=1").await, 1);
 }

@@ -1,6 +1,7 @@
 //! The form door: its layer, and where each request under it goes.
 
 mod browser;
+mod join;
 mod native;
 mod page;
 #[cfg(feature = "leptos")]

@@ -8,6 +8,7 @@ use http::{HeaderMap, Request, Uri, header, request::Parts, uri::PathAndQuery};
 
 use super::{
     Page, browser,
+    join::join,
     refusal_page::{self, Resend},
     routes::Route,
     submit::Sent,
@@ -24,13 +25,15 @@ use crate::{
         AGAIN_FIELD, CONFIRM_FIELD, Code, FORM_FIELD, OPEN_COOKIE_PREFIX, PAGE_FIELD, SPENT_FIELD,
         TOKEN_FIELD,
     },
-    store::Key,
+    store::{Key, StoreError},
 };
 
 pub(super) struct Native {
     pub page: Page,
     pub route: Route,
     pub fields: Fields,
+    pub is_multipart: bool,
+    pub content: blake3::Hash,
     /// The page that held the form.
     pub back: String,
     /// The submission that it turned out to be, once that is known.
@@ -54,10 +57,16 @@ pub(super) async fn submit(
         Err(refusal) => return refusal_page::plain(&refusal),
     };
     let back = way_back(&page, &received.fields, &parts.headers);
+    let content_type = parts
+        .headers
+        .get(header::CONTENT_TYPE)
+        .and_then(|value| value.to_str().ok());
     let mut native = Native {
         page,
         route,
         fields: received.fields,
+        is_multipart: multer::parse_boundary(content_type.unwrap_or_default()).is_ok(),
+        content: received.content,
         back,
         token: None,
     };
@@ -77,11 +86,9 @@ pub(super) async fn submit(
         Err(refusal) if cross_origin => refusal_page::plain(&refusal),
         Err(refusal) => {
             let resend = Resend::offer(&native, &refusal).await;
-            native
-                .page
-                .clone()
-                .finish(refusal_page::with_form(&refusal, &native, resend))
-                .await
+            let mut page = refusal_page::with_form(&refusal, &native, resend);
+            native.page.set_cookie(page.headers_mut());
+            page
         }
     }
 }
@@ -93,25 +100,32 @@ impl Native {
         let own = self.verify(self.fields.text(TOKEN_FIELD).ok_or(Code::TokenMissing)?)?;
         let form = self.fields.text(FORM_FIELD).unwrap_or_default();
         // This note stays for as long as the browser has not had the answer.
-        let unanswered = self.note_key(&[b"unanswered", form.as_bytes(), sent.content.as_bytes()]);
+        let unanswered = self.own_key(&[b"unanswered", form.as_bytes(), sent.content.as_bytes()]);
 
+        let mut joined = None;
         let token = if self.fields.has(CONFIRM_FIELD) {
             engine.renew(&own, true).await?.0
         } else if self.fields.has(AGAIN_FIELD) {
             own
-        } else if let Some(spent) = self.spent_if_unchanged(&sent.content).await? {
+        } else if let Some(spent) = self.spent_if_unchanged().await? {
             spent
         } else {
-            let open = [OPEN_COOKIE_PREFIX, form].concat();
-            let open = browser::cookie(sent.request.headers(), &open, |token| {
-                self.verify(token).ok()
-            });
-            self.join(own, open, unanswered).await?
+            let open = self.left_open(sent.request.headers(), form);
+            joined = self.or_noted(open, unanswered).await?;
+            own
         };
-        self.token = Some(token);
-        let note = self.sign(&token);
-        engine.write_note(unanswered, note.as_bytes()).await?;
-        let answer = sent.run(&page, token, handler).await;
+        let joined = joined.filter(|other| other.id != token.id);
+        self.token = joined.or(Some(token));
+        let note = self.sign(&joined.unwrap_or(token));
+        match engine.write_note(unanswered, note.as_bytes()).await {
+            // A flood of tokens leaves no room for notes, and must not stop an open form.
+            Ok(()) | Err(Denied::TooManyTokens | Denied::Unavailable(StoreError::Full)) => {}
+            Err(denied) => return Err(denied.into()),
+        }
+        let answer = match joined {
+            Some(other) => join(&page, sent, token, other, handler).await,
+            None => sent.run(&page, token, handler).await,
+        };
         let code = answer.as_ref().err().map(Refusal::code);
         if !matches!(code, Some(Code::InProgress | Code::StoreUnavailable)) {
             let _ = engine.erase_note(unanswered, note.as_bytes()).await;
@@ -120,7 +134,7 @@ impl Native {
     }
 
     /// The submission whose result the form shows, unless the form has been edited since.
-    async fn spent_if_unchanged(&self, content: &blake3::Hash) -> Result<Option<Token>, Denied> {
+    async fn spent_if_unchanged(&self) -> Result<Option<Token>, Denied> {
         let Some(Ok(spent)) = self
             .fields
             .text(SPENT_FIELD)
@@ -132,40 +146,49 @@ impl Native {
         let standing = engine.standing(&spent).await?;
         let unchanged = standing
             .content()
-            .and_then(|kept| engine.keyring.matches(kept, content));
+            .and_then(|kept| engine.keyring.matches(kept, &self.content));
         Ok((unchanged == Some(true)).then_some(spent))
     }
 
-    /// The submission that this browser left open, if there is one, and otherwise the form's own.
-    /// A form that has joined another stays with it, or its next click would run.
-    async fn join(
-        &self,
-        own: Token,
-        open: Option<Token>,
-        unanswered: Key,
-    ) -> Result<Token, Denied> {
-        let joined = self.note_key(&[b"joined", &own.id]);
-        let noted = tokio::try_join!(self.noted(joined), self.noted(unanswered))?;
-        let token = noted
-            .0
-            .or(open)
-            .or(noted.1)
-            .filter(|other| other.id != own.id);
-        if let Some(other) = &token {
-            self.page
-                .engine()
-                .write_note(joined, self.sign(other).as_bytes())
-                .await?;
-        }
-        Ok(token.unwrap_or(own))
+    /// The submission that this form's script left open.
+    fn left_open(&self, headers: &HeaderMap, form: &str) -> Option<Token> {
+        browser::cookie(headers, &[OPEN_COOKIE_PREFIX, form].concat(), |token| {
+            self.verify(token).ok()
+        })
     }
 
-    async fn noted(&self, key: Key) -> Result<Option<Token>, Denied> {
+    async fn or_noted(&self, token: Option<Token>, key: Key) -> Result<Option<Token>, Denied> {
+        if token.is_some() {
+            return Ok(token);
+        }
         let note = self.page.engine().read_note(key).await?;
         Ok(note.and_then(|token| self.page.verify(&token, Some(self.route)).ok()))
     }
 
-    fn note_key(&self, name: &[&[u8]]) -> Key {
+    /// A token for a submission that takes this refused one's place. Its id follows from what was
+    /// refused, so that showing the refusal twice doesn't offer two runs.
+    pub async fn successor(&self) -> Result<Token, Denied> {
+        let (engine, refused) = (
+            self.page.engine(),
+            self.fields.text(TOKEN_FIELD).unwrap_or_default(),
+        );
+        let Key(id) = self.own_key(&[b"successor", refused.as_bytes(), self.content.as_bytes()]);
+        let minted = engine.mint(self.route.action, &self.page.0.holder)?;
+        Ok(engine
+            .renew(
+                &Token {
+                    id,
+                    doubted: true,
+                    ..minted
+                },
+                true,
+            )
+            .await?
+            .0)
+    }
+
+    /// A key that only this browser's cookie leads to.
+    fn own_key(&self, name: &[&[u8]]) -> Key {
         Key(hash_parts(
             &[&[&self.page.0.holder.browser[..]], name].concat(),
         ))

@@ -27,10 +27,12 @@ pub(super) struct Resend {
 
 impl Resend {
     pub async fn offer(native: &Native, refusal: &Refusal) -> Option<Self> {
-        let (page, engine) = (&native.page, native.page.engine());
-        let fresh = || {
-            page.token_for(native.route)
-                .map(|grant| grant.token)
+        let engine = native.page.engine();
+        let fresh = async || {
+            native
+                .successor()
+                .await
+                .map(|token| native.sign(&token))
                 .unwrap_or_default()
         };
         let held = || match native.token {
@@ -42,9 +44,9 @@ impl Resend {
                 .to_owned(),
         };
         let (label, token, meaning) = match refusal.code() {
-            Code::TokenMissing | Code::TokenInvalid => ("Send again", fresh(), None),
+            Code::TokenMissing | Code::TokenInvalid => ("Send again", fresh().await, None),
             Code::ContentChanged | Code::OutcomeUnknown => {
-                ("Send as new", fresh(), Some(AGAIN_FIELD))
+                ("Send as new", fresh().await, Some(AGAIN_FIELD))
             }
             Code::TokenLost => ("Send again", held(), Some(CONFIRM_FIELD)),
             Code::TokenExpired => {
@@ -81,11 +83,7 @@ pub(super) fn with_form(refusal: &Refusal, native: &Native, resend: Option<Resen
         meaning,
     }) = resend
     {
-        let is_multipart = native
-            .fields
-            .iter()
-            .any(|field| !matches!(field.value, Value::Text(_)));
-        html += if is_multipart {
+        html += if native.is_multipart {
             r#"<form method="post" enctype="multipart/form-data">"#
         } else {
             r#"<form method="post">"#
