@@ -16,7 +16,7 @@ use futures_util::{StreamExt, stream};
 use leptos::prelude::*;
 use leptos::server_fn::ServerFn;
 use onceform::Onceform;
-use onceform::protocol::KEY_HEADER;
+use onceform::protocol::{ANSWER_HEADER, KEY_HEADER};
 use tower::ServiceExt;
 
 /// `public/switches.js` acts on this one, in the browser.
@@ -100,7 +100,8 @@ pub async fn skip_server_guard(
     request
         .headers_mut()
         .insert(KEY_HEADER, HeaderValue::from(rand::random::<u64>()));
-    unguarded.oneshot(request).await.into_response()
+    // Without this header the form would take the answer for a proxy's, and ask again.
+    ([(ANSWER_HEADER, "1")], unguarded.oneshot(request).await).into_response()
 }
 
 /// Runs the request, then breaks the connection partway through an answer that turns the switch off.

@@ -29,7 +29,11 @@ pub(super) fn Checkout(books: Books) -> impl IntoView {
     let element = NodeRef::<html::Form>::new();
     let total = RwSignal::new(None);
     let add_up = move || total.set(element.get().and_then(|form| total_cents(&form)));
-    Effect::new(add_up);
+    Effect::new(move || {
+        // A reloaded form gets its fields back as its status changes.
+        form.status.track();
+        add_up();
+    });
 
     view! {
         <section class="card checkout" aria-labelledby="checkout">

@@ -107,6 +107,19 @@ test("while an order is pending, no way of submitting sends another", async ({ p
   expect(checkout.sent).toBe(1);
 });
 
+test("a reload while an order is pending finds it, with its fields", async ({ page, shop }) => {
+  const checkout = await Checkout.open(page, shop);
+  await checkout.slowHandler();
+  await checkout.field("Quantity").fill("2");
+  await checkout.button.click();
+  await expect.poll(() => checkout.sent).toBe(1);
+  await page.reload();
+  await expect(checkout.status).toContainText("Order placed");
+  await expect(checkout.field("Quantity")).toHaveValue("2");
+  await expect(page.locator(".pay b")).toHaveText("$37.00");
+  await checkout.expectOrders(1, "$9,963.00");
+});
+
 test("the embedded store takes one order, and forgets nothing in a crash", async ({ page }) => {
   await using shop = await launchShop({ ONCEFORM_SECRET: undefined });
   const checkout = await Checkout.open(page, shop);
