@@ -1,6 +1,6 @@
 import type { Route } from "@playwright/test";
 import { expectAccessible } from "../../support/axe";
-import { button, expect, expectState, note, ORDER, TOKEN, test } from "./harness";
+import { button, expect, expectState, note, ORDER, test } from "./harness";
 
 test("a submit by keyboard keeps the focus, and announces progress and outcome", async ({
   page,
@@ -94,7 +94,7 @@ test("axe finds nothing while the form is ready, offline or incomplete", async (
   context,
   trial,
 }) => {
-  await Promise.all([page.waitForResponse(TOKEN), trial.open(page, "/order", { password: 1 })]);
+  await trial.openRenewed(page, "/order", { password: 1 });
   await expectAccessible(page);
   await page.route(ORDER, (route) => route.abort());
   await context.setOffline(true);

@@ -66,7 +66,7 @@ test("a reload during an upload's run finds the result without the file", async 
   trial,
   posts,
 }) => {
-  await trial.open(page, "/upload");
+  await trial.openRenewed(page, "/upload");
   await page.getByLabel("File").setInputFiles(fileOf("small.bin", 1000));
   await trial.hold();
   await button(page).click();

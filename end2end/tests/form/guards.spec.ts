@@ -56,9 +56,7 @@ test("every submit button is disabled in the same event as the click", async ({ 
 });
 
 test("a submit is one request, and drives the action", async ({ page, trial }) => {
-  const renewed = page.waitForResponse("**/onceform/token?*");
-  await trial.open(page);
-  await renewed;
+  await trial.openRenewed(page);
   const requests: string[] = [];
   page.on("request", (request) => requests.push(new URL(request.url()).pathname));
   const fetchBefore = await page.evaluateHandle(() => window.fetch);

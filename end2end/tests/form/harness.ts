@@ -52,6 +52,13 @@ export class Trial {
     await hydrated(page);
   }
 
+  /** Opens a page with one form, and waits until the form holds its renewed token. */
+  async openRenewed(page: Page, path = "/order", query: Query = {}): Promise<void> {
+    const granted = page.waitForResponse(TOKEN).then((response) => response.json());
+    await this.open(page, path, query);
+    await expect(page.locator("[name=onceform_token]")).toHaveValue((await granted).token);
+  }
+
   /** What the handler was given, once for each run. */
   runs(): Record<string, unknown>[] {
     const file = join(this.site.server.folder, `${this.name}.runs`);

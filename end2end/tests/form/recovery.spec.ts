@@ -135,7 +135,7 @@ test("a reload while pending brings back the fields, and finds the result", asyn
 });
 
 test("a password is not stored, and its result is still found", async ({ page, trial }) => {
-  await trial.open(page, "/order", { password: 1 });
+  await trial.openRenewed(page, "/order", { password: 1 });
   await page.getByLabel("Password").fill("hunter2");
   await trial.hold();
   await button(page).click();
@@ -239,5 +239,5 @@ test("a reload after retries ran out finds the result, and sends nothing unasked
   await expectState(page, "unconfirmed");
   await page.reload();
   await expect(result(page)).toHaveText("Order 1: coffee");
-  expect(posts).toHaveLength(2);
+  expect(trial.runs()).toHaveLength(1);
 });

@@ -65,10 +65,7 @@ test("an open form renews its token before it expires", async ({ page }) => {
 });
 
 test("a tab that wakes renews its token", async ({ page, trial }) => {
-  await Promise.all([
-    page.waitForResponse(TOKEN).then((response) => response.finished()),
-    trial.open(page),
-  ]);
+  await trial.openRenewed(page);
   const renewed = page.waitForRequest(TOKEN);
   // In sleep the date moves on, and timers don't.
   await page.evaluate(() => {
@@ -123,7 +120,7 @@ test("after Redis is emptied, an open form asks for one confirming click", async
   page,
   trial,
 }) => {
-  await Promise.all([page.waitForResponse(TOKEN), trial.open(page)]);
+  await trial.openRenewed(page);
   await note(page).fill("coffee");
   trial.site.redis.call("FLUSHALL");
   await button(page).click();
@@ -137,7 +134,7 @@ test("after Redis is emptied, an open form asks for one confirming click", async
 });
 
 test("after Redis is emptied, a resumable route asks for nothing", async ({ page, trial }) => {
-  await Promise.all([page.waitForResponse(TOKEN), trial.open(page, "/order", { resumable: 1 })]);
+  await trial.openRenewed(page, "/order", { resumable: 1 });
   trial.site.redis.call("FLUSHALL");
   await button(page).click();
   await expect(result(page)).toHaveText("Order 1: tea");

@@ -17,7 +17,7 @@ fn any_move() -> impl Strategy<Value = Move> {
     prop_oneof![
         12 => Just(Move::Proceed),
         6 => Just(Move::Click),
-        3 => select(&["", "slow", "fail"][..]).prop_map(Move::Edit),
+        3 => select(&["", "slow", "fail", "secret"][..]).prop_map(Move::Edit),
         2 => Just(Move::PressStatusButton),
         2 => select(&[Move::Reload, Move::Reload, Move::ReloadAndClickEarly][..]),
         6 => select(&[Move::DropRequest, Move::DropResponse, Move::Delay, Move::Intercept][..]),

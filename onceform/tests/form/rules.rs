@@ -6,6 +6,8 @@ use crate::{
     wire::{Heard, Request, hear},
 };
 
+const RECEIPT: &str =
+    r#"{"state":"done","result":{"status":200,"headers":[],"body":"","base64":false}}"#;
 const SUBMIT: Option<Task> = Some(Task::Request(Request::Submit));
 const FETCH: Option<Task> = Some(Task::Request(Request::Token { confirm: false }));
 
@@ -205,8 +207,6 @@ fn a_double_press_on_try_again_is_one_try() {
 
 #[test]
 fn a_receipt_that_may_be_for_other_content_is_not_shown_as_success() {
-    let receipt =
-        r#"{"state":"done","result":{"status":200,"headers":[],"body":"","base64":false}}"#;
     for (shared, expected) in [(false, Status::Replayed), (true, Status::Incomplete)] {
         let open = Open {
             token: Some("first".into()),
@@ -214,9 +214,38 @@ fn a_receipt_that_may_be_for_other_content_is_not_shown_as_success() {
             trying: true,
         };
         let mut form = Form::start(Start::Adopted { open, sent: None }, 8);
-        form.on(response(Request::Receipt, 200, ("", ""), receipt));
+        form.on(response(Request::Receipt, 200, ("", ""), RECEIPT));
         assert_eq!(form.status(), expected);
     }
+}
+
+#[test]
+fn a_receipt_is_checked_by_sending_the_content_if_that_was_kept() {
+    let open = Open {
+        token: Some("first".into()),
+        shared: false,
+        trying: false,
+    };
+    let mut form = Form::start(
+        Start::Adopted {
+            open,
+            sent: Some(press("tea")),
+        },
+        8,
+    );
+    assert!(form.on(response(Request::Receipt, 200, ("", ""), RECEIPT)) == SUBMIT);
+    form.on(refusal("content-changed"));
+    assert_eq!(form.status(), Status::Changed);
+}
+
+#[test]
+fn a_token_from_the_html_counts_as_shared_until_the_server_calls_it_unsent() {
+    assert!(Form::sending(8).machine.open().unwrap().shared);
+
+    let mut form = Form::start(Start::Fresh(Some("first".into())), 8);
+    form.on(grant("first", "unsent"));
+    form.on(Event::Submit(press("tea")));
+    assert!(!form.machine.open().unwrap().shared);
 }
 
 #[test]

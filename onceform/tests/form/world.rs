@@ -17,7 +17,7 @@ use crate::{
 #[derive(Clone, Copy, Debug)]
 pub enum Move {
     Click,
-    /// Types a text that was never typed before, and that makes the handler slow, fail or neither.
+    /// Types a new text. It may make the handler slow or fail, or be a secret that is not stored.
     Edit(&'static str),
     PressStatusButton,
     Reload,
@@ -193,7 +193,7 @@ impl World {
                 self.text = text;
                 Start::Adopted {
                     open,
-                    sent: Some(self.press()),
+                    sent: (!self.text.contains("secret")).then(|| self.press()),
                 }
             }
             None => {

@@ -107,6 +107,8 @@ struct Submission {
     shared: bool,
     edited: bool,
     redirected: bool,
+    /// The token came in the HTML, and the server has not yet said that nobody used it.
+    unvouched: bool,
     /// It was adopted from a form that had stopped trying, and has not been pressed since.
     only_asks: bool,
     /// The person chose to arm the lost token again.
@@ -144,6 +146,7 @@ impl Machine {
         let submission = &mut machine.submission;
         let step = match start {
             Start::Fresh(token) => {
+                submission.unvouched = token.is_some();
                 submission.token = token;
                 machine.fetch_token()
             }
@@ -181,7 +184,7 @@ impl Machine {
             matches!(self.stage(), Stage::Busy | Stage::Held) && self.status != Status::Changed;
         is_open.then(|| Open {
             token: self.submission.token.clone(),
-            shared: self.submission.shared,
+            shared: self.submission.shared || self.submission.unvouched,
             trying: self.status.is_busy() && !self.submission.only_asks,
         })
     }
@@ -237,6 +240,7 @@ impl Machine {
 
     fn next_submission(&mut self) {
         self.submission = Submission {
+            unvouched: self.next_token.is_some(),
             token: self.next_token.take(),
             ..Submission::default()
         };

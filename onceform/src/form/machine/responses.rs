@@ -52,10 +52,12 @@ impl Machine {
                 self.take(grant);
                 self.attempt()
             }
-            Heard::Answer(answer) => self.answered(answer),
+            Heard::Answer(answer) => self
+                .doubt_receipt()
+                .unwrap_or_else(|| self.answered(answer)),
             Heard::Report(Progress::Running) => self.still_running(0),
             Heard::Report(Progress::Unsent | Progress::Resend) => self.rest(Status::Incomplete),
-            Heard::Report(Progress::Done) => self.ran(Status::NotKept),
+            Heard::Report(Progress::Done) => self.not_kept(),
             Heard::Report(Progress::Unknown) => self.rest(Status::Unknown),
             Heard::Refusal {
                 problem,
@@ -90,7 +92,7 @@ impl Machine {
             Code::TokenLost => self.held(Status::Lost),
             Code::OutcomeUnknown => self.held(Status::Unknown),
             Code::ContentChanged => self.held(Status::Changed),
-            Code::ResponseNotKept => self.ran(Status::NotKept),
+            Code::ResponseNotKept => self.not_kept(),
             Code::TokenInvalid if self.submission.may_have_run => self.rest(Status::Unknown),
             Code::TokenInvalid if !self.submission.replaced_token => {
                 self.submission.replaced_token = true;
@@ -114,27 +116,36 @@ impl Machine {
         let submission = &mut self.submission;
         submission.token = Some(grant.token);
         submission.confirmed = false;
+        submission.unvouched &= grant.state != Progress::Unsent;
         submission.may_have_run |= grant.state != Progress::Unsent;
     }
 
     fn answered(&mut self, answer: Answer) -> Step {
         self.submission.redirected = answer.redirect.is_some();
-        let step = self.ran(Status::of_answer(answer.status, answer.replayed));
+        let step = self.held(Status::of_answer(answer.status, answer.replayed));
         Step {
-            answer: (self.status != Status::Incomplete).then_some(answer),
+            answer: Some(answer),
             ..step
         }
     }
 
-    fn ran(&mut self, status: Status) -> Step {
-        // Only sending the content again can show whose receipt it is.
-        let may_be_anothers =
-            self.submission.shared && self.task == Task::Request(Request::Receipt);
-        self.held(if may_be_anothers {
-            Status::Incomplete
-        } else {
-            status
-        })
+    fn not_kept(&mut self) -> Step {
+        self.doubt_receipt()
+            .unwrap_or_else(|| self.held(Status::NotKept))
+    }
+
+    /// A receipt doesn't say which content ran. Sending the content shows it, and runs nothing.
+    fn doubt_receipt(&mut self) -> Option<Step> {
+        if self.task != Task::Request(Request::Receipt) {
+            return None;
+        }
+        if self.submission.sent.is_some() {
+            self.submission.only_asks = false;
+            return Some(self.attempt());
+        }
+        self.submission
+            .shared
+            .then(|| self.held(Status::Incomplete))
     }
 
     fn held(&mut self, status: Status) -> Step {
