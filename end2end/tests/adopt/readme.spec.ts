@@ -20,7 +20,9 @@ async function openAndDoubleClick(page: Page, url: string) {
 }
 
 for (const source of ["package", "git"]) {
-  test(`a Leptos app with the kit from the ${source} takes a double click as one order`, async ({ page }) => {
+  test(`a Leptos app with the kit from the ${source} takes a double click as one order`, async ({
+    page,
+  }) => {
     await using redis = await Redis.launch();
     await using app = await leptosApp(`leptos-${source}`, redis);
     await openAndDoubleClick(page, app.url);
@@ -31,7 +33,9 @@ for (const source of ["package", "git"]) {
     expect(page.url()).toBe(`${app.url}/`);
   });
 
-  test(`an axum app with the kit from the ${source} takes a double click as one order`, async ({ page }) => {
+  test(`an axum app with the kit from the ${source} takes a double click as one order`, async ({
+    page,
+  }) => {
     const port = await freePort();
     const url = `http://127.0.0.1:${port}/`;
     const settings = { ADDRESS: `127.0.0.1:${port}` };

@@ -11,7 +11,7 @@ pub async fn place_order(quantity: u32) -> Result<String, ServerFnError> {
 }
 
 #[component]
-fn App() -> impl IntoView {
+pub fn App() -> impl IntoView {
     let order = ServerAction::<PlaceOrder>::new();
     view! {
         <OnceForm action=order>
