@@ -3,9 +3,12 @@
 use std::time::Duration;
 
 use backon::{BackoffBuilder, ExponentialBuilder};
-use sqlx::{Pool, Transaction, error::ErrorKind};
+use sqlx::{
+    Pool, Transaction,
+    error::{DatabaseError, ErrorKind},
+};
 
-use super::{Database, Dialect, Error, Work, WorkError};
+use super::{Database, Dialect, Error, Work, WorkError, statement::Statement};
 
 /// Begins a transaction that will write, waiting up to 10 seconds for SQLite's write lock.
 ///
@@ -15,18 +18,39 @@ pub fn begin<DB: Database>(pool: &Pool<DB>) -> Work<'_, Transaction<'static, DB>
 }
 
 /// Commits, and tells [`Error::CommitUncertain`] from the errors that mean a rollback.
-pub fn commit<DB: Database>(tx: Transaction<'_, DB>) -> Work<'_, ()> {
+///
+/// Unlike `Transaction::commit`, it fails if an ignored error has spoiled a PostgreSQL transaction.
+pub fn commit<DB: Database>(mut tx: Transaction<'_, DB>) -> Work<'_, ()> {
     Box::pin(async move {
-        tx.commit().await.map_err(|error| match Error::from(error) {
-            Error::Other(error) if breaks_constraint(&error) => Error::Other(error),
-            Error::Other(error) | Error::Unreachable(error) => Error::CommitUncertain(error),
-            rolled_back => rolled_back,
-        })
+        if Dialect::of_transaction(&tx) == Dialect::Postgres {
+            Statement::<DB>::of("SELECT").execute(&mut tx).await?;
+        }
+        tx.commit().await.map_err(|error| of_commit(error.into()))
     })
 }
 
-fn breaks_constraint(error: &sqlx::Error) -> bool {
-    (error.as_database_error()).is_some_and(|error| error.kind() != ErrorKind::Other)
+/// Like [`commit`] in one round trip, for a transaction that is known not to be a savepoint.
+async fn commit_outermost<DB: Database>(mut tx: Transaction<'_, DB>) -> Result<(), Error> {
+    if Dialect::of_transaction(&tx) != Dialect::Postgres {
+        return commit(tx).await;
+    }
+    // A spoiled transaction answers COMMIT alone with success, but refuses the statement before it.
+    // The chain leaves an empty transaction for the drop of `tx` to roll back.
+    let commit = Statement::<DB>::of("SAVEPOINT onceform; COMMIT AND CHAIN");
+    commit.execute(&mut tx).await.map(drop).map_err(of_commit)
+}
+
+fn of_commit(error: Error) -> Error {
+    let spoiled_or_refused = |error: &dyn DatabaseError| {
+        error.kind() != ErrorKind::Other || error.code().as_deref() == Some("25P02")
+    };
+    match error {
+        Error::Other(error) if error.as_database_error().is_some_and(spoiled_or_refused) => {
+            Error::Other(error)
+        }
+        Error::Other(error) | Error::Unreachable(error) => Error::CommitUncertain(error),
+        rolled_back => rolled_back,
+    }
 }
 
 /// Runs `work` in a transaction: commits on `Ok`, rolls back on `Err`, and starts over after a
@@ -108,7 +132,7 @@ impl Retry {
             loop {
                 let mut tx: Transaction<'a, DB> = self.begin(pool).await?;
                 let error = match work(&mut tx, &mut state).await {
-                    Ok(value) => match commit(tx).await {
+                    Ok(value) => match commit_outermost(tx).await {
                         Ok(()) => return Ok(value),
                         Err(error) => error.into(),
                     },

@@ -226,3 +226,19 @@ async fn a_silent_database_is_an_error_and_the_store_recovers_by_itself(db: &Dat
 async fn it_keeps_the_store_contract(db: &Database) {
     onceform::testing::check_store(open(&db.url).await).await;
 }
+
+#[tokio::test]
+async fn it_purges_by_itself() {
+    let db = Database::sqlite().await;
+    let (store, pool) = (open(&db.url).await, &behind(&db).await);
+    put(&store, 0, Kind::Receipt, Duration::from_millis(1))
+        .await
+        .unwrap();
+    eventually("only the marker is left", || async move {
+        tokio::time::pause();
+        tokio::time::advance(Duration::from_secs(1)).await;
+        tokio::time::resume();
+        (number(pool, "SELECT COUNT(*) FROM onceform_store").await == 1).then_some(())
+    })
+    .await;
+}

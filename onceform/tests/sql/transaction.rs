@@ -4,7 +4,7 @@ use std::{
 };
 
 use onceform::sql::{self, Error, Failure, Retry};
-use sqlx::Executor;
+use sqlx::{Any, Executor, Transaction};
 use testbed::Fault;
 use tokio::sync::Barrier;
 
@@ -24,6 +24,7 @@ on_databases!(
     [postgres]
     a_serialisation_failure_starts_over,
     a_commit_that_a_constraint_refuses_is_certain,
+    a_transaction_spoiled_by_an_ignored_error_does_not_pass_for_committed,
 );
 on_databases!([sqlite] a_begin_cancelled_while_it_waits_leaves_no_transaction_in_the_pool);
 
@@ -139,4 +140,27 @@ async fn a_commit_that_a_constraint_refuses_is_certain(db: &Database) {
         .await
         .unwrap();
     assert!(matches!(sql::commit(tx).await, Err(Error::Other(_))));
+}
+
+async fn a_transaction_spoiled_by_an_ignored_error_does_not_pass_for_committed(db: &Database) {
+    async fn spoil(tx: &mut Transaction<'_, Any>) -> Result<(), Error> {
+        effect(tx, "lost").await?;
+        let _ = tx.execute("INSERT INTO wallets VALUES (1, 0, 0)").await;
+        Ok(())
+    }
+    let (other, pool) = (db.pool().await, pool_of(1, &db.url).await);
+    let run = sql::transaction(&pool, |tx| Box::pin(spoil(tx))).await;
+    assert!(matches!(run, Err(Error::Other(_))), "{run:?}");
+    let mut tx = sql::begin(&pool).await.unwrap();
+    spoil(&mut tx).await.unwrap();
+    assert!(matches!(sql::commit(tx).await, Err(Error::Other(_))));
+
+    // The connection is left outside any transaction, after a commit too.
+    sql::transaction(&pool, |tx| Box::pin(effect(tx, "kept")))
+        .await
+        .unwrap();
+    pool.execute("INSERT INTO effects VALUES ('next')")
+        .await
+        .unwrap();
+    assert_eq!(effects(&other).await, 2);
 }

@@ -76,11 +76,12 @@ impl SqlStore {
         });
         Ok(Self {
             shared,
-            max_tokens: 1_000_000,
+            max_tokens: 3_000_000,
         })
     }
 
-    /// Sets about how many tokens may be live before more are refused. The default is a million.
+    /// Sets about how many tokens may be live, from all servers, before more are refused. The
+    /// default of three million leaves room for renewals past the engine's own limit.
     pub fn max_tokens(mut self, max_tokens: u64) -> Self {
         self.max_tokens = max_tokens;
         self
