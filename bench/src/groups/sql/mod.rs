@@ -128,22 +128,29 @@ pub async fn contention(bench: &Bench) -> Result<Vec<Row>> {
     Ok(rows)
 }
 
+/// One table at two sizes. They can't alternate, so each is timed against a plain transaction.
 pub async fn million(bench: &Bench) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for dialect in DIALECTS {
-        let (full, tenth) = (
-            Database::create(dialect, 1).await?,
-            Database::create(dialect, 1).await?,
+        let db = &Database::create(dialect, 1).await?;
+        let cost_after_adding = async |added: i64| {
+            db.fill_dedup(added).await?;
+            let (dedup, plain) = alternate(
+                bench,
+                async |number| guarded::dedup(db, (added << 32) + number, false).await,
+                async |number| guarded::transaction(db, number).await,
+            )
+            .await?;
+            anyhow::Ok(dedup / plain)
+        };
+        let tenth = cost_after_adding(100_000).await?;
+        let full = cost_after_adding(900_000).await?;
+        let row = Row::less(
+            &format!("{}-dedup-million", db.name),
+            "plain transactions",
+            full,
+            tenth,
         );
-        full.fill_dedup(1_000_000).await?;
-        tenth.fill_dedup(100_000).await?;
-        let (ours, peer) = alternate(
-            bench,
-            async |number| guarded::dedup(&full, number, false).await,
-            async |number| guarded::dedup(&tenth, number, false).await,
-        )
-        .await?;
-        let row = Row::less(&format!("{}-dedup-million", full.name), "µs", ours, peer);
         rows.push(row.against("100,000 rows").target(CLOSE));
     }
     Ok(rows)
