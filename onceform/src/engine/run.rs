@@ -226,6 +226,10 @@ async fn conclude<T: Serialize, E: Display>(
                 attempt.id,
             ));
         }
+        Verdict::ContentChanged => {
+            lease.free().await;
+            return Err(RunError::denied(Denied::ContentChanged, attempt.id));
+        }
         Verdict::DidNothing => {
             lease.free().await;
             telemetry::outcome("run", "did-nothing");

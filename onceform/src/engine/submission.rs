@@ -55,11 +55,23 @@ impl FromStr for SubmissionId {
 }
 
 /// What a handler has said of its run. A later variant outranks an earlier one.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Verdict {
+    #[default]
     Ran,
     DidNothing,
+    /// The dedup guard has a row for this id and other content, whose record the store has lost.
+    #[cfg_attr(not(feature = "sql"), expect(dead_code))]
+    ContentChanged,
     Uncertain,
+}
+
+#[derive(Default)]
+struct Said {
+    verdict: Verdict,
+    /// The dedup guard speaks only for one call, of several that a handler may make.
+    dedup_failed: bool,
+    dedup_committed: bool,
 }
 
 /// The submission that a handler is running.
@@ -75,7 +87,7 @@ struct Run {
     caller: [u8; 16],
     content: blake3::Hash,
     resumed: bool,
-    verdict: Mutex<Verdict>,
+    said: Mutex<Said>,
 }
 
 impl Submission {
@@ -92,7 +104,7 @@ impl Submission {
             caller,
             content,
             resumed,
-            verdict: Verdict::Ran.into(),
+            said: Mutex::default(),
         }))
     }
 
@@ -146,7 +158,11 @@ impl Submission {
     }
 
     pub(crate) fn verdict(&self) -> Verdict {
-        *self.0.verdict.lock()
+        let said = self.0.said.lock();
+        match said.dedup_failed && !said.dedup_committed {
+            true => said.verdict.max(Verdict::DidNothing),
+            false => said.verdict,
+        }
     }
 
     /// Work that panicked may have had an effect after it said that it had none.
@@ -158,8 +174,18 @@ impl Submission {
     }
 
     fn say(&self, verdict: Verdict) {
-        let mut said = self.0.verdict.lock();
-        *said = verdict.max(*said);
+        let mut said = self.0.said.lock();
+        said.verdict = verdict.max(said.verdict);
+    }
+
+    /// Takes note of how one call of the dedup guard ended.
+    #[cfg(feature = "sql")]
+    pub(crate) fn dedup_ended(&self, verdict: Verdict) {
+        match verdict {
+            Verdict::Ran => self.0.said.lock().dedup_committed = true,
+            Verdict::DidNothing => self.0.said.lock().dedup_failed = true,
+            Verdict::ContentChanged | Verdict::Uncertain => self.say(verdict),
+        }
     }
 }
 

@@ -108,6 +108,10 @@ impl Guard {
             (Verdict::Uncertain, _) => {
                 return Err(lease.abandon(self.attempt.resumable).await.into());
             }
+            (Verdict::ContentChanged, _) => {
+                lease.free().await;
+                return Err(crate::protocol::Code::ContentChanged.into());
+            }
             (Verdict::DidNothing, content) => {
                 lease.free().await;
                 telemetry::outcome(self.door(), "did-nothing");

@@ -101,11 +101,13 @@ impl Dedup {
         Box::pin(async move {
             let (intent, reached_work) = &*shared;
             intent.id()?;
-            run.await.inspect_err(|error| {
-                if let Some(error) = error.as_sql() {
-                    intent.report(error, reached_work.load(Ordering::Relaxed));
-                }
-            })
+            run.await
+                .inspect(|_| intent.report_success())
+                .inspect_err(|error| {
+                    if let Some(error) = error.as_sql() {
+                        intent.report(error, reached_work.load(Ordering::Relaxed));
+                    }
+                })
         })
     }
 

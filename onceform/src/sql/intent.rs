@@ -1,7 +1,7 @@
 //! What a dedup guard knows a piece of work by.
 
 use super::Error;
-use crate::Submission;
+use crate::{Submission, engine::Verdict};
 
 /// An id and the content that goes with it: your own, or a `&Submission`'s.
 #[derive(Clone)]
@@ -52,11 +52,17 @@ impl Intent {
             error,
             Error::Unreachable(_) | Error::Busy | Error::Contended(_)
         );
-        match error {
-            Error::ContentChanged => {}
-            Error::CommitUncertain(_) | Error::ResultUnreadable => submission.uncertain(),
-            _ if submission.is_resumed() && (passing || !reached_work) => submission.uncertain(),
-            _ => submission.did_nothing(),
+        submission.dedup_ended(match error {
+            Error::ContentChanged => Verdict::ContentChanged,
+            Error::CommitUncertain(_) | Error::ResultUnreadable => Verdict::Uncertain,
+            _ if submission.is_resumed() && (passing || !reached_work) => Verdict::Uncertain,
+            _ => Verdict::DidNothing,
+        });
+    }
+
+    pub(super) fn report_success(&self) {
+        if let Some(submission) = &self.submission {
+            submission.dedup_ended(Verdict::Ran);
         }
     }
 }

@@ -12,6 +12,8 @@ use crate::{database::Database, support::*};
 on_databases!(
     the_row_outlives_the_store_and_a_change_of_secret,
     the_row_refuses_other_content_and_another_caller,
+    a_refused_copy_does_not_hide_the_committed_run,
+    a_commit_after_a_failed_try_is_kept,
     a_resumed_run_whose_work_can_never_succeed_ends_in_that_error,
 );
 
@@ -45,7 +47,10 @@ async fn the_row_outlives_the_store_and_a_change_of_secret(db: &Database) {
 }
 
 async fn the_row_refuses_other_content_and_another_caller(db: &Database) {
-    let (pool, refusal) = (db.pool().await, Error::ContentChanged.to_string());
+    let (pool, refusal) = (
+        db.pool().await,
+        RunError::<Error>::ContentChanged.to_string(),
+    );
     deliver(with_empty_store(), &pool, "a").await.unwrap();
     assert!(
         deliver(with_empty_store(), &pool, "b")
@@ -83,4 +88,30 @@ async fn a_resumed_run_whose_work_can_never_succeed_ends_in_that_error(db: &Data
         resumed.await,
         Err(RunError::DidNothing(Error::MissingTable(_)))
     ));
+}
+
+async fn a_refused_copy_does_not_hide_the_committed_run(db: &Database) {
+    let (pool, emptied) = (db.pool().await, with_empty_store());
+    deliver(with_empty_store(), &pool, "a").await.unwrap();
+    deliver(emptied.clone(), &pool, "b").await.unwrap_err();
+    assert_eq!(deliver(emptied, &pool, "a").await, Ok(true));
+}
+
+async fn a_commit_after_a_failed_try_is_kept(db: &Database) {
+    let (pool, once) = (db.pool().await, with_empty_store());
+    let twice = once.run("orders", "message 1", "a", |submission| async move {
+        let failed = Dedup::new("orders").run(&pool, &submission, |tx| {
+            Box::pin(
+                async move { Ok::<_, Error>(tx.execute("SELECT * FROM nowhere").await.map(drop)?) },
+            )
+        });
+        assert!(failed.await.is_err());
+        let run = Dedup::new("orders").run(&pool, &submission, |tx| Box::pin(effect(tx, "order")));
+        run.await.map(|_| submission.id().to_string())
+    });
+    let id = twice.await.unwrap().value.parse().unwrap();
+    assert_eq!(
+        once.look_up(id).await.unwrap(),
+        Some(onceform::protocol::Progress::Done)
+    );
 }
