@@ -189,6 +189,7 @@ impl Builder {
             buffered: Arc::new(permits(settings.max_buffered)),
             spooled: Arc::new(permits(spooled_kib)),
             running: Arc::new(permits(settings.max_running)),
+            late_claims: Arc::new(permits(settings.max_running)),
             waiting: permits(settings.max_waiting),
             watchers: Default::default(),
             live_tokens: Default::default(),

@@ -10,7 +10,7 @@ use bytes::Bytes;
 use super::{
     Engine, Lease, SubmissionId,
     lease::Claim,
-    record::Record,
+    record::{Fingerprint, Record},
     standing::{Seen, Standing},
     token::Token,
 };
@@ -23,6 +23,7 @@ use crate::{
 const RESEND_WITHIN: Duration = Duration::from_millis(950);
 
 /// One request for a submission.
+#[derive(Clone)]
 pub(crate) struct Attempt {
     pub id: SubmissionId,
     pub caller: [u8; 16],
@@ -132,12 +133,14 @@ impl Engine {
                 generation: token.map(|token| token.generation),
             },
         };
+        let content = self.keyring.fingerprint(&attempt.content);
         let mut deadline = None;
         loop {
             let token = token.map(|token| (token, self.now()));
             let standing = seen.standing(token);
             match standing
                 .content()
+                .filter(|&&kept| kept != content)
                 .map(|kept| self.keyring.matches(kept, &attempt.content))
             {
                 Some(Some(false)) => return Err(Denied::ContentChanged),
@@ -152,13 +155,15 @@ impl Engine {
                 Step::Wait(lease) => {
                     let deadline = *deadline
                         .get_or_insert_with(|| tokio::time::Instant::now() + self.settings.wait);
-                    self.wait(key, seen.value.unwrap_or_default(), lease, deadline)
+                    Box::pin(self.wait(key, seen.value.unwrap_or_default(), lease, deadline))
                         .await?
                 }
-                Step::Claim { resumed } => match self.take(attempt, seen, resumed).await? {
-                    Ok(lease) => return Ok(Claimed::First(lease)),
-                    Err(found) => found,
-                },
+                Step::Claim { resumed } => {
+                    match self.take(attempt, content, seen, resumed).await? {
+                        Ok(lease) => return Ok(Claimed::First(lease)),
+                        Err(found) => found,
+                    }
+                }
             };
         }
     }
@@ -167,6 +172,7 @@ impl Engine {
     async fn take(
         self: &Arc<Self>,
         attempt: &Attempt,
+        content: Fingerprint,
         seen: Seen,
         resumed: bool,
     ) -> Result<Result<Lease, Seen>, Denied> {
@@ -175,11 +181,18 @@ impl Engine {
             .clone()
             .try_acquire_owned()
             .map_err(|_| Denied::Overloaded)?;
-        let claim = Claim::new(self, attempt, seen.value);
+        let claim = Claim::new(self, attempt, content, seen.value);
+        let started = Instant::now();
+        let answer = match self.send_claim(&claim, claim.replaced.clone()).await {
+            // Nothing was written, so there is nothing to withdraw.
+            Err(StoreError::Full) => return Err(StoreError::Full.into()),
+            Ok(swapped) if !claim.is_found_by(&swapped) => Ok(swapped),
+            unsure => Box::pin(self.resend_claim(&claim, unsure, started)).await,
+        };
         let Swapped {
             outcome,
             generation,
-        } = match self.send_claim(&claim).await {
+        } = match answer {
             Ok(swapped) => swapped,
             Err(error) => {
                 self.tasks.spawn(self.clone().withdraw(claim, slot));
@@ -204,22 +217,31 @@ impl Engine {
         Ok(Ok(lease))
     }
 
-    async fn send_claim(&self, claim: &Claim) -> Result<Swapped, StoreError> {
-        let started = Instant::now();
-        let swap = |expect| self.swap(claim.swap_in(expect, self.settings.lease));
-        let swapped = match swap(claim.replaced.clone()).await {
-            Err(StoreError::Unavailable(_)) if started.elapsed() < RESEND_WITHIN => {
-                swap(claim.replaced.clone()).await?
+    fn send_claim(
+        &self,
+        claim: &Claim,
+        expect: Option<Bytes>,
+    ) -> impl Future<Output = Result<Swapped, StoreError>> {
+        self.swap(claim.swap_in(expect, self.settings.lease))
+    }
+
+    async fn resend_claim(
+        &self,
+        claim: &Claim,
+        first_answer: Result<Swapped, StoreError>,
+        started: Instant,
+    ) -> Result<Swapped, StoreError> {
+        let swapped = match first_answer {
+            Err(_) if started.elapsed() < RESEND_WITHIN => {
+                self.send_claim(claim, claim.replaced.clone()).await?
             }
             answer => answer?,
         };
-        match &swapped.outcome {
+        if claim.is_found_by(&swapped) {
             // An earlier send landed. Writing it again has a replica acknowledge it.
-            SwapOutcome::Found(Some(found)) if *found == claim.value => {
-                swap(Some(claim.value.clone())).await
-            }
-            _ => Ok(swapped),
+            return self.send_claim(claim, Some(claim.value.clone())).await;
         }
+        Ok(swapped)
     }
 
     /// What the store says of a token's submission.

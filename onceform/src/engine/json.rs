@@ -9,8 +9,8 @@ use jiter::{Jiter, JiterError, Peek};
 use super::record::{frame, unframe};
 
 pub(crate) const MAX_DEPTH: usize = 128;
-/// A number with a larger exponent is beyond any float, and is compared as it is written.
-const MAX_EXPONENT: isize = 400;
+/// A number that needs this many zeros beside its digits is written with an exponent instead.
+const MANY_ZEROS: &str = "0000000";
 /// An object longer than this is replaced by its hash, so nested ones are not sorted over again.
 const LONG_OBJECT: usize = 16 * 1024;
 
@@ -32,8 +32,7 @@ pub(crate) fn write_meaning(
     let mut writer = Writer {
         parser: Jiter::new(text),
         out,
-        members: Vec::new(),
-        scratch: Vec::new(),
+        members: Vec::with_capacity(16),
         set_aside,
         found: None,
     };
@@ -61,7 +60,6 @@ struct Writer<'a> {
     out: &'a mut Vec<u8>,
     /// The members of every open object: the first bytes of the key, and the place in `out`.
     members: Vec<(u64, Range<usize>)>,
-    scratch: Vec<u8>,
     set_aside: Option<&'a str>,
     found: Option<String>,
 }
@@ -148,11 +146,12 @@ impl Writer<'_> {
         let key = |place: &Range<usize>| unframe(&mut &self.out[place.start + 1..]);
         members.sort_by(|a, b| a.0.cmp(&b.0).then_with(|| key(&a.1).cmp(&key(&b.1))));
         if !members.is_sorted_by_key(|(_, place)| place.start) {
-            self.scratch.clear();
+            let end = self.out.len();
             for (_, place) in members {
-                self.scratch.extend_from_slice(&self.out[place.clone()]);
+                self.out.extend_from_within(place.clone());
             }
-            self.out[start..].copy_from_slice(&self.scratch);
+            self.out.copy_within(end.., start);
+            self.out.truncate(end);
         }
         self.members.truncate(outer_members);
     }
@@ -161,10 +160,17 @@ impl Writer<'_> {
 #[inline]
 fn write_number(out: &mut Vec<u8>, text: &[u8]) {
     let has_exponent = text.iter().any(|byte| byte | 0x20 == b'e');
-    match has_exponent.then(|| without_exponent(text)) {
-        None => frame(out, shortest(text)),
-        Some(Some(plain)) => frame(out, shortest(&plain)),
-        Some(None) => frame(out, text),
+    let plain = shortest(text);
+    let after_point = plain.strip_prefix(b"0.").or(plain.strip_prefix(b"-0."));
+    let zeros = MANY_ZEROS.as_bytes();
+    if has_exponent
+        || plain.ends_with(zeros)
+        || after_point.is_some_and(|rest| rest.starts_with(zeros))
+    {
+        // One whose exponent is beyond counting is compared as it is written.
+        frame(out, respelled(text).as_ref().map_or(text, String::as_bytes));
+    } else {
+        frame(out, plain);
     }
 }
 
@@ -180,24 +186,74 @@ fn shortest(mut plain: &[u8]) -> &[u8] {
     if plain == b"-0" { b"0" } else { plain }
 }
 
-/// Spells a number with its point moved, as `1.5e2` to `150.0`.
+/// The one spelling of a number's value, which is never much longer than any other.
 #[cold]
-fn without_exponent(text: &[u8]) -> Option<Vec<u8>> {
-    let (mantissa, exponent) = str::from_utf8(text).ok()?.split_once(['e', 'E'])?;
-    let exponent = exponent
-        .parse()
-        .ok()
-        .filter(|e| (-MAX_EXPONENT..=MAX_EXPONENT).contains(e))?;
+fn respelled(text: &[u8]) -> Option<String> {
+    let text = str::from_utf8(text).ok()?;
+    let (mantissa, exponent) = text.split_once(['e', 'E']).unwrap_or((text, "0"));
     let (sign, mantissa) = mantissa.split_at(usize::from(mantissa.starts_with('-')));
     let (whole, fraction) = mantissa.split_once('.').unwrap_or((mantissa, ""));
-    let padding = "0".repeat(isize::unsigned_abs(exponent) + 1);
-    let digits = [&padding, whole, fraction, &padding].concat();
-    let (whole, fraction) =
-        digits.split_at((padding.len() + whole.len()).checked_add_signed(exponent)?);
-    let whole = Some(whole.trim_start_matches('0')).filter(|whole| !whole.is_empty());
-    Some(
-        [sign, whole.unwrap_or("0"), ".", fraction]
-            .concat()
-            .into_bytes(),
-    )
+    let all = [whole, fraction].concat();
+    let leading = all.trim_end_matches('0');
+    let digits = leading.trim_start_matches('0');
+    if digits.is_empty() {
+        return Some("0".into());
+    }
+    // The value is `digits` times ten to this power.
+    let power =
+        i128::from(exponent.parse::<i64>().ok()?) + whole.len() as i128 - leading.len() as i128;
+    let point = digits.len() as i128 + power;
+    let few = 0..MANY_ZEROS.len() as i128;
+    Some(if few.contains(&power) {
+        [sign, digits, &MANY_ZEROS[..power as usize]].concat()
+    } else if few.contains(&-point) {
+        [sign, "0.", &MANY_ZEROS[..-point as usize], digits].concat()
+    } else if power < 0 && point > 0 {
+        let (whole, fraction) = digits.split_at(point as usize);
+        [sign, whole, ".", fraction].concat()
+    } else {
+        format!("{sign}{digits}e{power}")
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn meaning(text: &str) -> Vec<u8> {
+        let mut out = Vec::new();
+        write_meaning(text.as_bytes(), None, &mut out).unwrap();
+        out
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::with_cases(2000)
+        })]
+
+        #[test]
+        fn a_number_has_one_short_meaning_however_its_point_is_moved(
+            digits in -2000..2000_i32,
+            power in prop_oneof![-12..12_i32, -500..500_i32],
+        ) {
+            let short = format!("{digits}e{power}");
+            let (sign, size) = (if digits < 0 { "-" } else { "" }, digits.abs().to_string());
+            let places = power.unsigned_abs() as usize;
+            let plain = if power < 0 {
+                let padded = format!("{size:0>0$}", places + 1);
+                let (whole, fraction) = padded.split_at(padded.len() - places);
+                format!("{sign}{whole}.{fraction}")
+            } else {
+                format!("{digits}{}", "0".repeat(if digits == 0 { 0 } else { places }))
+            };
+            prop_assert_eq!(meaning(&short), meaning(&plain));
+            prop_assert!(meaning(&short).len() <= 3 * short.len());
+            let ten_times = format!("{digits}e{}", power + 1);
+            prop_assert_eq!(meaning(&short) == meaning(&ten_times), digits == 0);
+        }
+    }
 }

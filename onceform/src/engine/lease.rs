@@ -1,6 +1,6 @@
 //! A claim from its owner's side: holding it, and each way of ending it.
 
-use std::{future::Future, panic::AssertUnwindSafe, sync::Arc, time::Duration};
+use std::{future::Future, panic::AssertUnwindSafe, pin::Pin, sync::Arc, time::Duration};
 
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
@@ -14,7 +14,7 @@ use super::{
     record::{Fingerprint, Record},
     telemetry,
 };
-use crate::store::{Key, Kind, Put, StoreError, Swap, SwapOutcome};
+use crate::store::{Key, Kind, Put, StoreError, Swap, SwapOutcome, Swapped};
 
 /// How long a server keeps trying to write a claim's ending to a store that is down.
 const PERSIST_FOR: Duration = Duration::from_secs(5 * 60);
@@ -30,8 +30,12 @@ pub(super) struct Claim {
 }
 
 impl Claim {
-    pub fn new(engine: &Engine, attempt: &Attempt, replaced: Option<Bytes>) -> Self {
-        let content = engine.keyring.fingerprint(&attempt.content);
+    pub fn new(
+        engine: &Engine,
+        attempt: &Attempt,
+        content: Fingerprint,
+        replaced: Option<Bytes>,
+    ) -> Box<Self> {
         let keep = engine.settings.keep_receipts;
         let token_expiry = attempt.door.token().map(|token| token.expires_at);
         let record = Record::Claim {
@@ -40,18 +44,22 @@ impl Claim {
             outlives_lease_ms: millis(keep),
             from_token: token_expiry.is_some(),
         };
-        Self {
+        Box::new(Self {
             key: attempt.id.key(),
             value: record.encode(),
             replaced,
             content,
             keep,
             token_expiry,
-        }
+        })
     }
 
     pub fn is_for_form(&self) -> bool {
         self.token_expiry.is_some()
+    }
+
+    pub fn is_found_by(&self, swapped: &Swapped) -> bool {
+        matches!(&swapped.outcome, SwapOutcome::Found(Some(found)) if *found == self.value)
     }
 
     pub fn swap_in(&self, expect: Option<Bytes>, lease: Duration) -> Swap {
@@ -159,7 +167,7 @@ impl Engine {
     }
 
     /// Frees a claim that got no answer, and so may have landed, or may yet.
-    pub(super) async fn withdraw(self: Arc<Self>, claim: Claim, slot: OwnedSemaphorePermit) {
+    pub(super) async fn withdraw(self: Arc<Self>, claim: Box<Claim>, slot: OwnedSemaphorePermit) {
         if self
             .replace_persistently(&claim, &Ending::Freed)
             .await
@@ -169,7 +177,11 @@ impl Engine {
         }
         // The network may deliver the claim after the free. Shutdown doesn't wait for that.
         drop(slot);
+        let Ok(permit) = self.late_claims.clone().try_acquire_owned() else {
+            return;
+        };
         tokio::spawn(async move {
+            let _permit = permit;
             for _ in 0..6 {
                 time::sleep(self.settings.lease / 3).await;
                 let _ = self.replace(&claim, &Ending::Freed).await;
@@ -181,7 +193,7 @@ impl Engine {
 /// The right to run a submission.
 pub(crate) struct Lease {
     engine: Arc<Engine>,
-    claim: Claim,
+    claim: Box<Claim>,
     pub submission: Submission,
     _slot: OwnedSemaphorePermit,
 }
@@ -190,7 +202,7 @@ impl Lease {
     pub(super) fn new(
         engine: Arc<Engine>,
         attempt: &Attempt,
-        claim: Claim,
+        claim: Box<Claim>,
         slot: OwnedSemaphorePermit,
         resumed: bool,
     ) -> Self {
@@ -204,7 +216,7 @@ impl Lease {
     }
 
     /// Runs `work` while renewing the lease. Gives `None` if it panics.
-    pub async fn hold<T>(&self, work: impl Future<Output = T>) -> Option<T> {
+    pub async fn hold<T>(&self, work: Pin<&mut impl Future<Output = T>>) -> Option<T> {
         // Work that is ready at once never sets a timer.
         tokio::select! {
             biased;
@@ -230,17 +242,17 @@ impl Lease {
     }
 
     /// Keeps the result, given in parts. With no parts, duplicates learn only that it ran.
-    pub async fn keep(self, result: &[&[u8]]) {
+    pub fn keep(self, result: &[&[u8]]) -> impl Future<Output = ()> + use<> {
         if let Some(expiry) = self.claim.token_expiry {
             self.engine.live_tokens.give_back(expiry);
         }
         let receipt = self.claim.receipt(result);
-        self.end(Ending::Ran(receipt)).await;
+        self.end(Ending::Ran(receipt))
     }
 
     /// Undoes the claim, so the submission may run again.
     pub async fn free(self) {
-        self.end(Ending::Freed).await;
+        Box::pin(self.end(Ending::Freed)).await;
     }
 
     /// Ends the lease with the outcome open, as a crash would, and tells what the sender is told.
@@ -253,7 +265,7 @@ impl Lease {
         };
         let (engine, id) = (self.engine.clone(), self.submission.id());
         let lapsed = self.claim.with_lease(Duration::ZERO);
-        self.end(Ending::Ran(lapsed)).await;
+        Box::pin(self.end(Ending::Ran(lapsed))).await;
         engine.report(id, &denied);
         denied
     }

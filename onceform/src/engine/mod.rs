@@ -21,7 +21,7 @@ mod waiting;
 use std::{
     fmt,
     sync::{Arc, atomic::AtomicU64},
-    time::{Duration, Instant, SystemTime},
+    time::{Duration, SystemTime},
 };
 
 use tokio::sync::Semaphore;
@@ -97,6 +97,8 @@ pub(crate) struct Engine {
     /// Bytes of request bodies on disk, in KiB.
     pub spooled: Arc<Semaphore>,
     running: Arc<Semaphore>,
+    /// Given-up claims that are still being looked for.
+    late_claims: Arc<Semaphore>,
     waiting: Semaphore,
     watchers: Watchers,
     live_tokens: Quota,
@@ -106,18 +108,12 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    async fn swap(&self, swap: Swap) -> Result<Swapped, StoreError> {
-        let started = Instant::now();
-        let answer = self.store.swap(swap).await;
-        telemetry::store_call(started, answer.as_ref().err());
-        answer
+    fn swap(&self, swap: Swap) -> impl Future<Output = Result<Swapped, StoreError>> {
+        telemetry::store_call(self.store.swap(swap))
     }
 
-    async fn read(&self, key: Key) -> Result<Snapshot, StoreError> {
-        let started = Instant::now();
-        let answer = self.store.read(key).await;
-        telemetry::store_call(started, answer.as_ref().err());
-        answer
+    fn read(&self, key: Key) -> impl Future<Output = Result<Snapshot, StoreError>> {
+        telemetry::store_call(self.store.read(key))
     }
 
     /// Milliseconds since the Unix epoch. Leases never depend on it; only tokens and cookies do.

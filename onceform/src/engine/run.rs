@@ -1,9 +1,8 @@
 //! The door for any async work, such as handling a queue message.
 
-use std::{fmt::Display, future::Future, sync::Arc};
+use std::{fmt::Display, future::Future, pin::pin, sync::Arc};
 
 use serde::{Serialize, de::DeserializeOwned};
-use tracing::Instrument;
 
 use super::{
     Attempt, Claimed, Denied, Door, Engine, Lease, Onceform, Submission, SubmissionId, Verdict,
@@ -199,16 +198,15 @@ where
     let guarded = async move {
         match owned.claim(&attempt).await {
             Ok(Claimed::First(lease)) => {
-                let output = lease
-                    .hold(async { work(lease.submission.clone()).await })
-                    .await;
+                let submission = lease.submission.clone();
+                let output = lease.hold(pin!(async { work(submission).await })).await;
                 conclude(&owned, &attempt, lease, output).await
             }
             Ok(Claimed::Replay(result)) => replay(&result),
             Err(denied) => Err(RunError::denied(denied, attempt.id)),
         }
     };
-    engine.detached(guarded.instrument(span)).await
+    engine.detached(span, guarded).await
 }
 
 async fn conclude<T: Serialize, E: Display>(

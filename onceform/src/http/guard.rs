@@ -1,6 +1,6 @@
 //! Runs a handler under a claim, and keeps its response.
 
-use std::sync::Arc;
+use std::{pin::pin, sync::Arc};
 
 use axum::{
     body::{Body, HttpBody},
@@ -19,6 +19,7 @@ use crate::engine::{Attempt, Claimed, Door, Engine, Lease, Verdict, telemetry};
 /// A streamed response whose client has left is recorded for this many more leases at most.
 const LEASES_FOR_AN_ABANDONED_STREAM: u32 = 10;
 
+#[derive(Clone)]
 pub(super) struct Guard {
     pub engine: Arc<Engine>,
     pub attempt: Attempt,
@@ -42,7 +43,7 @@ impl Guard {
     /// `room` is held for as long as the request's body may be.
     pub fn run(
         self,
-        mut request: Request<Body>,
+        request: Request<Body>,
         room: Room,
         handler: impl Handler,
     ) -> impl Future<Output = Result<Response, Refusal>> + Send {
@@ -50,6 +51,7 @@ impl Guard {
             self.engine.clone(),
             telemetry::span(self.door(), self.attempt.id),
         );
+        let mut request = Box::new(request);
         let guarded = async move {
             let _room = room;
             let lease = match self.engine.claim(&self.attempt).await? {
@@ -63,10 +65,10 @@ impl Guard {
             request.extensions_mut().insert(lease.submission.clone());
             // A receipt must suit any client, so a compression layer further in is told to rest.
             request.headers_mut().remove(header::ACCEPT_ENCODING);
-            let answer = lease.hold(self.answer(request, handler)).await.flatten();
-            self.conclude(lease, answer).await
+            let answer = lease.hold(pin!(self.answer(request, handler))).await;
+            self.conclude(lease, answer.flatten()).await
         };
-        engine.detached(guarded.instrument(span))
+        engine.detached(span, guarded)
     }
 
     fn door(&self) -> &'static str {
@@ -79,18 +81,17 @@ impl Guard {
 
     async fn answer(
         &self,
-        request: Request<Body>,
+        request: Box<Request<Body>>,
         handler: impl Handler,
     ) -> Option<Response<Content>> {
-        let response = handler.handle(request).await.map_err(|error| {
+        let response = handler.handle(*request).await.map_err(|error| {
             tracing::error!(error = %error.into(), "the guarded service failed");
         });
         let (head, body) = response.ok()?.into_parts();
         let content = match body.size_hint().exact() {
-            Some(length) if length <= self.engine.settings.max_result as u64 => body
-                .collect()
-                .await
-                .map_or(Content::Broken, |body| Content::Whole(body.to_bytes())),
+            Some(length) if length <= self.engine.settings.max_result as u64 => {
+                whole(body).await.map_or(Content::Broken, Content::Whole)
+            }
             _ => Content::Streaming(body),
         };
         Some(Response::from_parts(head, content))
@@ -98,7 +99,7 @@ impl Guard {
 
     /// `answer` is `None` if the handler panicked or failed.
     async fn conclude(
-        self,
+        &self,
         lease: Lease,
         answer: Option<Response<Content>>,
     ) -> Result<Response, Refusal> {
@@ -126,7 +127,7 @@ impl Guard {
                 bytes.into()
             }
             (Verdict::Ran, Content::Streaming(body)) => {
-                self.record_while_sending(lease, head.clone(), body)
+                self.clone().record_while_sending(lease, head.clone(), body)
             }
             (Verdict::Ran, Content::Broken) => {
                 self.keep(lease, &head, None).await;
@@ -137,13 +138,14 @@ impl Guard {
     }
 
     async fn keep(&self, lease: Lease, head: &http::response::Parts, body: Option<&[u8]>) {
-        match body {
+        let keeping = match body {
             Some(body) => {
                 let head = kept::encode_head(&self.engine, head, self.browser.as_ref());
-                lease.keep(&[&head, body]).await;
+                lease.keep(&[&head, body])
             }
-            None => lease.keep(&[]).await,
-        }
+            None => lease.keep(&[]),
+        };
+        keeping.await;
         telemetry::outcome(self.door(), "ran");
     }
 
@@ -156,8 +158,9 @@ impl Guard {
                 client.closed().await;
                 time::sleep(self.engine.settings.lease * LEASES_FOR_AN_ABANDONED_STREAM).await;
             };
+            let record = pin!(record(body, &client, self.engine.settings.max_result));
             let recorded = tokio::select! {
-                recorded = lease.hold(record(body, &client, self.engine.settings.max_result)) => recorded,
+                recorded = lease.hold(record) => recorded,
                 () = abandoned => None,
             };
             if recorded.is_none() {
@@ -172,6 +175,19 @@ impl Guard {
         let pieces = stream::poll_fn(move |cx| pieces.poll_recv(cx));
         Body::new(StreamBody::new(pieces.flat_map(BodyStream::new)))
     }
+}
+
+/// Most bodies are one piece, which needs no collecting.
+async fn whole(mut body: Body) -> Result<Bytes, axum::Error> {
+    let Some(frame) = body.frame().await else {
+        return Ok(Bytes::new());
+    };
+    let first = frame?.into_data().unwrap_or_default();
+    if body.is_end_stream() {
+        return Ok(first);
+    }
+    let rest = Box::pin(body.collect()).await?.to_bytes();
+    Ok([first, rest].concat().into())
 }
 
 /// Sends a body on in pieces, and returns it whole if it can be kept.

@@ -17,7 +17,7 @@ use super::{
     service::{Handler, HttpDoor},
 };
 use crate::{
-    Onceform, SubmissionId,
+    Onceform, Submission, SubmissionId,
     engine::{Attempt, Door, Engine, record::hash_parts},
     protocol::{Code, KEY_HEADER},
 };
@@ -154,10 +154,17 @@ impl Keys {
         };
         let caller = (self.caller)(parts).ok_or(Code::CallerMissing)?;
         let caller = hash_parts(&[b"caller", caller.as_bytes()]);
-        Ok(Some((
-            caller,
-            SubmissionId(hash_parts(&[&caller, key.as_bytes()])),
-        )))
+        let id = SubmissionId(hash_parts(&[&caller, key.as_bytes()]));
+        if let Some(outer) = parts.extensions.get::<Submission>()
+            && outer.id() == id
+        {
+            // This layer would wait for the outer one's claim, which waits for this layer.
+            outer.did_nothing();
+            return Err(Refusal::misconfigured(
+                "This route is under two `keys` layers. Keep one of them.",
+            ));
+        }
+        Ok(Some((caller, id)))
     }
 }
 

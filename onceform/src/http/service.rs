@@ -8,7 +8,7 @@ use std::{
 
 use axum::{BoxError, body::Body, response::Response};
 use bytes::Bytes;
-use futures_util::future::BoxFuture;
+use futures_util::{TryFutureExt, future::BoxFuture};
 use http::Request;
 use tower::Service;
 
@@ -79,7 +79,12 @@ where
 {
     type Error = S::Error;
 
-    async fn handle(mut self, request: Request<Body>) -> Result<Response, S::Error> {
-        Ok(self.0.call(request).await?.map(Body::new))
+    fn handle(
+        mut self,
+        request: Request<Body>,
+    ) -> impl Future<Output = Result<Response, S::Error>> + Send {
+        self.0
+            .call(request)
+            .map_ok(|response| response.map(Body::new))
     }
 }

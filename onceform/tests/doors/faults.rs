@@ -298,3 +298,34 @@ proptest! {
         });
     }
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_claim_that_a_full_store_refused_is_not_withdrawn() {
+    let app = App::new();
+    *app.store.memory.lock() = onceform::store::MemoryStore::with_capacity(0);
+    assert_refused(
+        &app.send(keyed("/key", "k"), "").await,
+        503,
+        "store-unavailable",
+    );
+    pass(HOUR).await;
+    assert_eq!((app.store_calls(), app.runs()), (1, 0));
+}
+
+#[tokio::test(start_paused = true)]
+async fn only_so_many_given_up_claims_are_looked_for() {
+    let late_looks = async |requests: usize| {
+        let app = App::with(|settings| settings.max_running(2));
+        for key in 0..requests {
+            app.store.plan([Fault::DropRequest; 2]);
+            let answer = app.send(keyed("/key", &key.to_string()), "").await;
+            assert_refused(&answer, 503, "store-unavailable");
+            pass(Duration::from_millis(1)).await;
+        }
+        let before = app.store_calls();
+        pass(HOUR).await;
+        app.store_calls() - before
+    };
+    assert!(late_looks(2).await > late_looks(1).await);
+    assert_eq!(late_looks(50).await, late_looks(2).await);
+}

@@ -253,3 +253,18 @@ async fn a_client_that_hangs_up_mid_run_gets_the_result_on_its_retry() {
     );
     assert_eq!(app.runs(), 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_second_key_layer_is_named_as_a_mistake_and_spends_no_key() {
+    let app = App::new();
+    let caller = |parts: &http::request::Parts| {
+        Some(parts.headers["authorization"].to_str().ok()?.to_owned())
+    };
+    let twice = app.router.clone().layer(app.once.keys(caller));
+    assert_refused(
+        &send(&twice, keyed("/key", "k"), "").await,
+        500,
+        "misconfigured",
+    );
+    assert_ran(&app.send(keyed("/key", "k"), "").await, 1);
+}

@@ -4,6 +4,7 @@ use std::{io, sync::Arc, time::Duration};
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
+use futures_util::FutureExt;
 use http::{HeaderMap, header};
 use http_body_util::BodyExt;
 use tokio::{
@@ -90,7 +91,11 @@ impl<'a> Intake<'a> {
 
     async fn next(&mut self) -> Result<Option<Bytes>, Refusal> {
         while self.sending && !self.source.is_end_stream() {
-            let frame = time::timeout(LONGEST_SILENCE, self.source.frame()).await;
+            // A piece that has already arrived needs no timer.
+            let frame = match self.source.frame().now_or_never() {
+                Some(frame) => Ok(frame),
+                None => Box::pin(time::timeout(LONGEST_SILENCE, self.source.frame())).await,
+            };
             self.sending = matches!(frame, Ok(Some(Ok(_))));
             let frame = frame
                 .map_err(|_| Code::BodyInvalid)?
