@@ -1,27 +1,25 @@
 //! The task behind a link: it sends each batch and hands out the replies.
 
-use std::{io, mem, sync::Arc, time::Duration};
+use std::{convert::Infallible, io, mem, sync::Arc, time::Duration};
 
-use redis::{PushKind, Value};
+use redis::{PushInfo, RedisError, Value};
 use tokio::time::{MissedTickBehavior, interval};
 
 use super::{
     Ack, Answer, ConnectError,
     address::Endpoint,
-    error::{convert, refusal},
+    connection::Connection,
+    error::{convert, failure, refusal},
     generation::{History, history_id},
     info::Info,
     link::{Batch, Mailbox},
     node::Settings,
-    socket::Socket,
 };
 
 /// How long `WAIT` gives a replica, in milliseconds. It must end before silence means failure.
 const REPLICA_PATIENCE: &[u8] = b"500";
 /// How often a link with listeners checks that it is alive.
 const HEARTBEAT: Duration = Duration::from_secs(1);
-
-type Reply = Result<Value, ConnectError>;
 
 pub(super) struct Driver {
     pub endpoint: Endpoint,
@@ -37,14 +35,8 @@ impl Driver {
                 self.mailbox.work.notified().await;
             }
             let mut batch = Batch::default();
-            let error = match Socket::open(&self.endpoint, &self.settings.access).await {
-                Ok(Ok(mut socket)) => {
-                    let Err(cause) = self.serve(&mut socket, &mut batch).await;
-                    self.unreachable(cause)
-                }
-                Ok(Err(refusal)) => refusal,
-                Err(cause) => self.unreachable(cause),
-            };
+            let Err(error) = self.connect_and_serve(&mut batch).await;
+            let error = failure(&self.endpoint, error);
             // Those who queued behind the failure fail with it, or each would wait out its own.
             self.mailbox.listeners.lock().clear();
             let waiting = mem::take(&mut self.mailbox.queue.lock().waiting);
@@ -55,34 +47,39 @@ impl Driver {
         }
     }
 
-    fn unreachable(&self, cause: io::Error) -> ConnectError {
-        ConnectError::Unreachable {
-            address: self.endpoint.to_string(),
-            cause: cause.into(),
+    /// Runs until the connection fails, which leaves the unanswered callers in `batch`.
+    async fn connect_and_serve(&self, batch: &mut Batch) -> Result<Infallible, RedisError> {
+        let mailbox = self.mailbox.clone();
+        let pushes = move |push: PushInfo| {
+            mailbox.listeners.lock().deliver(&push.kind, &push.data);
+            Ok::<_, Infallible>(())
+        };
+        let access = &self.settings.access;
+        let (connection, traffic) = Connection::open(&self.endpoint, access, pushes).await?;
+        // Traffic goes first, so that bytes which have arrived count before a timer that is due.
+        tokio::select! {
+            biased;
+            () = traffic => Err(io::Error::other("it closed the connection").into()),
+            error = self.serve(connection, batch) => error,
         }
     }
 
-    /// Runs until the connection fails, which leaves the unanswered callers in `batch`.
     async fn serve(
         &self,
-        socket: &mut Socket,
+        mut connection: Connection,
         batch: &mut Batch,
-    ) -> io::Result<std::convert::Infallible> {
+    ) -> Result<Infallible, RedisError> {
         let mut heartbeat = interval(HEARTBEAT);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut replies = Vec::new();
         loop {
             while self.take_next(batch) {
-                self.exchange(socket, batch, &mut replies).await?;
+                self.exchange(&mut connection, batch).await?;
                 // The callers just answered often have a next request: let them join this batch.
                 tokio::task::yield_now().await;
             }
             tokio::select! {
                 biased;
                 () = self.mailbox.work.notified() => {}
-                push = socket.idle() => if self.divert_push(push?).is_some() {
-                    return Err(io::Error::other("it sent a reply that nothing asked for"));
-                },
                 _ = heartbeat.tick() => if !self.mailbox.listeners.lock().is_empty() {
                     self.mailbox.post(false, |commands| _ = commands.add(&[b"PING"]));
                 },
@@ -101,15 +98,15 @@ impl Driver {
 
     async fn exchange(
         &self,
-        socket: &mut Socket,
+        connection: &mut Connection,
         batch: &mut Batch,
-        replies: &mut Vec<(Reply, Option<u64>)>,
-    ) -> io::Result<()> {
+    ) -> Result<(), RedisError> {
         let Batch {
             commands,
             callers,
             skips_wait,
         } = batch;
+        let requested = commands.pipeline.len();
         let wants_history = callers.iter().any(|caller| caller.wants_history);
         let waits = self.ack == Ack::Replica && !*skips_wait;
         if waits {
@@ -123,91 +120,55 @@ impl Driver {
                 commands.add(&[b"GET", self.settings.marker.as_bytes()]);
             }
         }
-        socket.send(commands).await?;
+        let mut replies = connection.send(&commands.pipeline).await?;
         commands.clear();
+        let mut shared = Replies(replies.split_off(requested.min(replies.len())).into_iter());
+        let mut replies = Replies(replies.into_iter());
 
-        for caller in callers.iter() {
-            let mut reply = Ok(Value::Nil);
-            let reads_marker = caller.wants_history && self.settings.is_cluster;
-            for _ in usize::from(reads_marker)..caller.commands {
-                reply = reply.and(self.reply(socket).await?);
-            }
-            let mut marker = None;
-            if reads_marker {
-                marker = self.reply(socket).await?.and_then(convert).ok();
-            }
-            replies.push((reply, marker));
-        }
         let mut acknowledged = Ok(!mem::take(skips_wait));
         if waits {
-            acknowledged = self.reply(socket).await?.map(|acks| acks != Value::Int(0));
+            acknowledged = shared.next().map(|acks| acks != Value::Int(0));
             if !matches!(acknowledged, Ok(true)) {
                 for queued in &mut self.mailbox.queue.lock().waiting {
                     queued.skips_wait = true;
                 }
             }
         }
-        let mut history = None;
-        if wants_history {
-            let (replication, rest) = (self.reply(socket).await?, self.reply(socket).await?);
-            history = Some(self.history(replication, rest));
-        }
+        let acknowledged = acknowledged.map_err(after_the_request);
+        let history = wants_history.then(|| self.history(shared).map_err(after_the_request));
 
-        for (caller, (reply, slot_marker)) in callers.drain(..).zip(replies.drain(..)) {
-            let history = caller.wants_history.then(|| history.clone()).flatten();
+        for caller in callers.drain(..) {
+            let reads_marker = caller.wants_history && self.settings.is_cluster;
+            let reply = replies.last_of(caller.commands - usize::from(reads_marker));
+            let mut history = history.as_ref().filter(|_| caller.wants_history).cloned();
+            if reads_marker {
+                let marker = replies.next().and_then(convert).ok();
+                history = history.map(|history| history.map(|it| History { marker, ..it }));
+            }
             let _ = caller.answer.send(reply.and_then(|reply| {
-                let history = history.transpose().map_err(after_the_request)?;
                 Ok(Answer {
                     reply,
-                    history: history.map(|History { id, marker }| History {
-                        id,
-                        marker: marker.or(slot_marker),
-                    }),
-                    acknowledged: acknowledged.clone().map_err(after_the_request)?,
+                    history: history.transpose()?,
+                    acknowledged: acknowledged.clone()?,
                 })
             }));
         }
         Ok(())
     }
 
-    fn history(&self, replication: Reply, rest: Reply) -> Result<History, ConnectError> {
-        let replication = Info::new(replication?)?;
+    fn history(&self, mut replies: Replies) -> Result<History, ConnectError> {
+        let replication = Info::new(replies.next()?)?;
         if !replication.is_primary() {
             self.settings.stale.notify_one();
             return Err(ConnectError::NoPrimary("the server has become a replica"));
         }
         let (cluster, marker) = if self.settings.is_cluster {
-            (Some(Info::new(rest?)?), None)
+            (Some(Info::new(replies.next()?)?), None)
         } else {
-            (None, convert(rest?)?)
+            (None, convert(replies.next()?)?)
         };
         let id = history_id(&replication, cluster.as_ref())?;
         Ok(History { id, marker })
-    }
-
-    async fn reply(&self, socket: &mut Socket) -> io::Result<Reply> {
-        loop {
-            match self.divert_push(socket.receive().await?) {
-                Some(Value::ServerError(error)) => return Ok(Err(refusal(&error))),
-                Some(reply) => return Ok(Ok(reply)),
-                None => {}
-            }
-        }
-    }
-
-    /// Gives a push to the listeners, and anything that answers a command back.
-    fn divert_push(&self, value: Value) -> Option<Value> {
-        match value {
-            Value::Push {
-                kind: PushKind::Subscribe | PushKind::Unsubscribe,
-                ..
-            } => Some(Value::Okay),
-            Value::Push { kind, data } => {
-                self.mailbox.listeners.lock().deliver(&kind, &data);
-                None
-            }
-            reply => Some(reply),
-        }
     }
 }
 
@@ -215,6 +176,23 @@ impl Drop for Driver {
     fn drop(&mut self) {
         self.mailbox.listeners.lock().clear();
         self.mailbox.queue.lock().waiting.clear();
+    }
+}
+
+struct Replies(std::vec::IntoIter<Value>);
+
+impl Replies {
+    fn next(&mut self) -> Result<Value, ConnectError> {
+        match self.0.next() {
+            Some(Value::ServerError(error)) => Err(refusal(error.code(), error.details())),
+            Some(reply) => Ok(reply),
+            None => Err(ConnectError::Garbled),
+        }
+    }
+
+    /// Takes `count` replies, and gives the first error among them or else the last.
+    fn last_of(&mut self, count: usize) -> Result<Value, ConnectError> {
+        (1..count).fold(self.next(), |earlier, _| earlier.and(self.next()))
     }
 }
 

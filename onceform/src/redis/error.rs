@@ -2,8 +2,9 @@
 
 use std::{io, sync::Arc};
 
-use redis::ServerError;
+use redis::RedisError;
 
+use super::address::Endpoint;
 use crate::store::StoreError;
 
 /// Why Redis can't be used. No message holds a password or a record.
@@ -74,15 +75,28 @@ impl ConnectError {
     }
 }
 
-pub(super) fn refusal(error: &ServerError) -> ConnectError {
-    let detail = error.details().unwrap_or_default();
+/// Why a connection could not be opened, or broke.
+pub(super) fn failure(endpoint: &Endpoint, error: RedisError) -> ConnectError {
+    let cause = match error.code() {
+        Some(code) => return refusal(code, error.detail()),
+        None if error.is_timeout() => io::Error::new(io::ErrorKind::TimedOut, error),
+        None if error.is_io_error() => io::Error::other(error),
+        // The parser's error quotes what it read, which may be a record.
+        None => io::Error::other("it does not speak Redis"),
+    };
+    ConnectError::Unreachable {
+        address: endpoint.to_string(),
+        cause: cause.into(),
+    }
+}
+
+pub(super) fn refusal(code: &str, detail: Option<&str>) -> ConnectError {
+    let detail = detail.unwrap_or_default();
     // Redis quotes the arguments of a command that it doesn't know.
     let detail = detail.split(", with args").next().unwrap_or_default();
-    match error.code() {
-        code @ ("NOAUTH" | "WRONGPASS" | "NOPERM") => {
-            ConnectError::Denied(format!("{code} {detail}"))
-        }
-        code => ConnectError::Refused {
+    match code {
+        "NOAUTH" | "WRONGPASS" | "NOPERM" => ConnectError::Denied(format!("{code} {detail}")),
+        _ => ConnectError::Refused {
             code: code.into(),
             detail: detail.into(),
         },

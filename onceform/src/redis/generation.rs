@@ -82,7 +82,7 @@ impl Route<'_> {
         let write = |commands: &mut Commands| {
             commands.words(&[b"1", name.as_bytes(), fresh.as_bytes()]);
         };
-        match self.run(&MARK, Ack::Primary, true, 3, write).await {
+        match self.run(&MARK, Ack::Primary, true, write).await {
             Ok(answer) => {
                 let id = answer.history.ok_or(ConnectError::Garbled)?.id;
                 Ok(Generation(id ^ convert::<u64>(answer.reply)?))

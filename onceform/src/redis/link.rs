@@ -17,6 +17,8 @@ use super::{
 
 /// Bounds the replies that Redis has to buffer for one connection.
 const LARGEST_BATCH: usize = 128;
+/// Bounds, in bytes, the buffer that a connection keeps for writing.
+const HEAVIEST_BATCH: usize = 1 << 20;
 
 /// Whether a write must have reached a replica before it counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -76,13 +78,17 @@ impl Mailbox {
         let Queue { waiting, spare } = &mut *queue;
         let was_idle = waiting.is_empty();
         let batch = match waiting.back_mut() {
-            Some(batch) if batch.callers.len() < LARGEST_BATCH => batch,
+            Some(batch)
+                if batch.callers.len() < LARGEST_BATCH && batch.commands.bytes < HEAVIEST_BATCH =>
+            {
+                batch
+            }
             _ => waiting.push_back_mut(spare.take().unwrap_or_default()),
         };
-        let before = batch.commands.count();
+        let before = batch.commands.pipeline.len();
         write(&mut batch.commands);
         batch.callers.push(Caller {
-            commands: batch.commands.count() - before,
+            commands: batch.commands.pipeline.len() - before,
             wants_history,
             answer,
         });

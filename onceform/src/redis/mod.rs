@@ -9,10 +9,13 @@
 //! # Ok(()) }
 //! ```
 //!
-//! The connections are the kit's own, because a guard must know what a general client hides: that
-//! no write was resent, which server took it, and whether a replica has it.
+//! It uses the `redis` crate's plain connections and does its own routing, because a guard must know
+//! what a cluster client hides: that no write was resent, which server took it, and whether a
+//! replica has it.
 
 mod address;
+mod commands;
+mod connection;
 mod discovery;
 mod driver;
 mod error;
@@ -21,11 +24,9 @@ mod info;
 mod link;
 mod listeners;
 mod node;
-mod resp;
 mod route;
 mod script;
 mod slot;
-mod socket;
 mod subscription;
 mod tls;
 mod topology;
@@ -38,10 +39,10 @@ use tokio_util::task::AbortOnDropHandle;
 pub use self::error::ConnectError;
 use self::{address::Address, slot::slot_of, topology::Topology};
 pub(crate) use self::{
+    commands::Commands,
     error::convert,
     link::{Ack, Answer, Pending},
     listeners::{Listener, Topic},
-    resp::Commands,
     route::Route,
     script::Script,
     subscription::{Notice, Subscription},

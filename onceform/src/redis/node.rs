@@ -13,7 +13,8 @@ use redis::Value;
 use tokio::{sync::Notify, time::Instant};
 
 use super::{
-    Ack, ConnectError, Listener, Topic, address::Endpoint, info::Info, link::Link, socket::Access,
+    Ack, ConnectError, Listener, Topic, address::Endpoint, connection::Access, info::Info,
+    link::Link,
 };
 
 /// How long claims still need a replica after the last one was seen. A primary that loses its

@@ -59,18 +59,17 @@ impl<'a> Route<'a> {
         })
     }
 
-    /// Runs a script. `write` adds its `words` keys and arguments, after the count of keys.
+    /// Runs a script. `write` adds the count of keys, the keys and the arguments.
     pub(crate) async fn run(
         &self,
         script: &Script,
         ack: Ack,
         wants_history: bool,
-        words: usize,
         write: impl Fn(&mut Commands),
     ) -> Result<Answer, ConnectError> {
         let send = |name: &[u8], body: &str| {
             self.send(ack, wants_history, |commands| {
-                write(commands.start(2 + words).words(&[name, body.as_bytes()]));
+                write(commands.add(&[name, body.as_bytes()]));
             })
         };
         match send(b"EVALSHA", script.hash()).answer().await {

@@ -40,10 +40,9 @@ impl Redis {
         let write = |commands: &mut Commands| {
             commands.words(&[count.as_bytes()]).words(keys).words(args);
         };
-        let words = 1 + keys.len() + args.len();
         let mut route = self.route(keys.first().copied().unwrap_or_default())?;
         loop {
-            match route.run(script, ack, false, words, write).await {
+            match route.run(script, ack, false, write).await {
                 Ok(answer) if answer.acknowledged => return Ok(answer.reply),
                 Ok(_) => return Err(ConnectError::Unacknowledged.into()),
                 Err(error) => route.follow(error).await?,

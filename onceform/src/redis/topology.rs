@@ -11,9 +11,9 @@ use tokio::{
 use super::{
     ConnectError,
     address::{Address, Deployment, Endpoint, Login},
+    connection::Access,
     discovery::Routes,
     node::{Node, Settings},
-    socket::Access,
 };
 
 const REFRESH_EVERY: Duration = Duration::from_secs(1);

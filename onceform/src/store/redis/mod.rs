@@ -98,7 +98,7 @@ impl Store for RedisStore {
             let mut route = self.redis.route(&name)?;
             let answer = loop {
                 let write = |commands: &mut Commands| _ = commands.words(&[b"1", &name]);
-                match route.run(&READ, Ack::Primary, true, 2, write).await {
+                match route.run(&READ, Ack::Primary, true, write).await {
                     Ok(answer) => break answer,
                     Err(error) => route.follow(error).await?,
                 }

@@ -77,10 +77,9 @@ pub(super) fn record(reply: Value) -> Result<Option<Vec<u8>>, ConnectError> {
 }
 
 fn set(commands: &mut Commands, name: &[u8], expect: Option<&Bytes>, put: &Put) {
-    commands.start(if expect.is_some() { 8 } else { 7 });
-    commands.words(&[b"SET", name]).value(&put.value);
+    commands.add(&[b"SET", name, &put.value]);
     match expect {
-        Some(expect) => commands.words(&[b"IFEQ"]).value(expect),
+        Some(expect) => commands.words(&[b"IFEQ", expect]),
         None => commands.words(&[b"NX"]),
     };
     life(commands.words(&[b"GET", b"PX"]), put.ttl);
@@ -94,16 +93,13 @@ async fn by_script(
     ack: Ack,
 ) -> Result<Answer, ConnectError> {
     let write = |commands: &mut Commands| {
-        commands.words(&[b"1", name]);
-        commands.value(swap.expect.as_ref().unwrap_or(&Bytes::new()));
+        commands.words(&[b"1", name, swap.expect.as_deref().unwrap_or_default()]);
         match &swap.put {
-            Some(put) => life(commands.value(&put.value), put.ttl),
+            Some(put) => life(commands.words(&[&put.value]), put.ttl),
             None => _ = commands.words(&[b"", b""]),
         }
     };
-    route
-        .run(script, ack, swap.wants_generation, 5, write)
-        .await
+    route.run(script, ack, swap.wants_generation, write).await
 }
 
 fn life(commands: &mut Commands, ttl: Duration) {
