@@ -11,7 +11,7 @@ use crate::{
     trial::{CONNECTIONS, Call, Sample, Store, Trial, Workload},
 };
 
-const SAMPLE_SECONDS: f64 = 1.2;
+const SAMPLE_SECONDS: f64 = 1.0;
 
 async fn compare<const N: usize>(
     bench: &Bench,

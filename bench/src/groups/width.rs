@@ -13,7 +13,7 @@ use crate::{
     trial::{CONNECTIONS, Call, Sample, Store, Trial, Workload},
 };
 
-const SAMPLE_SECONDS: f64 = 0.3;
+const SAMPLE_SECONDS: f64 = 0.25;
 
 /// The throughput's row, and the samples behind it.
 async fn compare(

@@ -1,6 +1,6 @@
 //! Puts results into `docs/performance.md`, between its markers.
 
-use std::{fs, path::Path};
+use std::{fs, path::Path, process::Command, thread};
 
 use anyhow::{Context, Result};
 
@@ -11,7 +11,10 @@ const SUBMISSIONS_PER_SECOND: f64 = 10_000.0;
 pub fn write_docs(rows: &[Row]) -> Result<()> {
     let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
     let mut page = fs::read_to_string(docs.join("performance.md"))?;
-    for (name, text) in [("results", markdown(rows)), ("sizing", sizing(rows)?)] {
+    for (name, text) in [
+        ("results", machine()? + &markdown(rows)),
+        ("sizing", sizing(rows)?),
+    ] {
         let (open, close) = (format!("<!-- {name} -->\n"), format!("<!-- /{name} -->"));
         let markers = page.find(&open).zip(page.find(&close));
         let (start, end) = markers.with_context(|| format!("performance.md lacks {open}"))?;
@@ -19,6 +22,25 @@ pub fn write_docs(rows: &[Row]) -> Result<()> {
     }
     fs::write(docs.join("performance.md"), page)?;
     Ok(fs::write(docs.join("performance.svg"), chart(rows))?)
+}
+
+/// Describes this machine, so `--from` must be given a file that was written on it.
+fn machine() -> Result<String> {
+    let cores = thread::available_parallelism()?;
+    let cpus = fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
+    let model = cpus
+        .lines()
+        .find_map(|line| line.strip_prefix("model name\t: "));
+    let model = model.unwrap_or(std::env::consts::ARCH);
+    let version = |program, word| {
+        let said = String::from_utf8(Command::new(program).arg("--version").output()?.stdout)?;
+        let version = said.split(' ').nth(word).context("no version")?;
+        anyhow::Ok(version.trim_start_matches("v=").to_owned())
+    };
+    let (rust, redis) = (version("rustc", 1)?, version("redis-server", 2)?);
+    Ok(format!(
+        "Measured by `scripts/bench` on {cores} cores ({model}), with Rust {rust} and Redis {redis}.\n\n"
+    ))
 }
 
 fn sizing(rows: &[Row]) -> Result<String> {

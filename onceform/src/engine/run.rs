@@ -166,7 +166,7 @@ fn attempt(
     resumable: bool,
 ) -> Result<Attempt, String> {
     let text = serde_json::to_vec(content).map_err(|error| error.to_string())?;
-    let mut meaning = Vec::with_capacity(text.len());
+    let mut meaning = Vec::with_capacity(2 * text.len());
     json::write_meaning(&text, None, &mut meaning).map_err(|error| match error {
         JsonError::Malformed(why) => why,
         JsonError::TooDeep => format!("it is nested more than {} deep", json::MAX_DEPTH),

@@ -42,7 +42,7 @@ pub(super) fn counted<T>(door: &'static str, answer: Result<T, Refusal>) -> Resu
 impl Guard {
     /// `room` is held for as long as the request's body may be.
     pub fn run(
-        self,
+        self: Box<Self>,
         request: Request<Body>,
         room: Room,
         handler: impl Handler,

@@ -106,11 +106,12 @@ impl Keys {
         request: Request<Body>,
         handler: H,
     ) -> BoxFuture<'static, Result<Response, H::Error>> {
-        let (mut parts, body) = request.into_parts();
+        let (parts, body) = request.into_parts();
         let Some(named) = self.name(&parts).transpose() else {
             return Box::pin(handler.handle(Request::from_parts(parts, body)));
         };
         let (engine, resumable) = (self.engine.clone(), self.resumable);
+        let mut parts = Box::new(parts);
         Box::pin(async move {
             let answer = async {
                 let (caller, id) = named?;
@@ -127,9 +128,9 @@ impl Keys {
                     attempt,
                     browser: None,
                 };
-                guard
+                Box::new(guard)
                     .run(
-                        Request::from_parts(parts, received.body),
+                        Request::from_parts(*parts, received.body),
                         received.room,
                         handler,
                     )

@@ -43,7 +43,7 @@ struct Shared {
 
 #[derive(Default)]
 struct Shard {
-    records: HashMap<Key, Kept>,
+    records: HashMap<Key, Kept, foldhash::fast::RandomState>,
     /// No record expires before this.
     next_expiry: Option<Instant>,
 }

@@ -105,7 +105,7 @@ impl Sent {
             attempt,
             browser: Some(holder.browser),
         };
-        guard.run(self.request, self.room, Rendering(page.clone(), handler))
+        Box::new(guard).run(self.request, self.room, Rendering(page.clone(), handler))
     }
 }
 
