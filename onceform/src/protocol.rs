@@ -16,7 +16,10 @@ pub const TOKEN_HEADER: &str = "onceform-token";
 pub const KEY_HEADER: &str = "idempotency-key";
 /// The header, set to `true`, that marks a replay.
 pub const REPLAYED_HEADER: &str = "idempotent-replayed";
-/// The header by which the kit's own form says that it sent a request.
+/// In an answer of the token route, an opaque mark of the signed-in user, if there is one.
+pub const USER_HEADER: &str = "onceform-user";
+/// The header by which the kit's own form says that it sent a request. A `GET` with it asks whether
+/// a route is guarded, and the layer says yes with 204 and [`ANSWER_HEADER`].
 pub const SCRIPT_HEADER: &str = "onceform-script";
 /// Marks a handler's answer to the kit's own form, which tells it from a proxy's.
 pub const ANSWER_HEADER: &str = "onceform-answer";

@@ -102,3 +102,29 @@ test("an action that the layer doesn't list is not sent by the WASM", async ({
   await expectState(page, "misconfigured");
   expect(posts).toEqual([]);
 });
+
+test("a route that was added after the layer is not sent to again", async ({ page, trial }) => {
+  await trial.open(page, "/contact", { late: 1 });
+  for (let count = 0; count < 2; count++) {
+    const named = page.waitForEvent("console", (message) =>
+      message.text().includes("/routes/late has no guard"),
+    );
+    await button(page).click();
+    await named;
+    await expectState(page, "misconfigured");
+  }
+  expect(trial.runs()).toHaveLength(1);
+});
+
+test("a form whose token route is missing says so", async ({ page, trial, posts }) => {
+  await page.route("**/onceform/token?*", (route) => route.fulfill({ status: 404 }));
+  await trial.open(page, "/home");
+  await page.getByRole("link").click();
+  await expectState(page, "misconfigured");
+  await Promise.all([
+    page.waitForEvent("console", (message) => message.text().includes("once.forms()")),
+    button(page).click(),
+  ]);
+  await expectState(page, "misconfigured");
+  expect(posts).toEqual([]);
+});

@@ -9,7 +9,7 @@ use leptos::{context::Provider, html, prelude::*};
 
 use super::{
     FormHandle, Status,
-    opening::{FAMILY_ATTRIBUTE, ID_ATTRIBUTE, PREFIX_ATTRIBUTE, REPLY_ATTRIBUTE},
+    opening::{FAMILY_ATTRIBUTE, ID_ATTRIBUTE, PREFIX_ATTRIBUTE, REPLY_ATTRIBUTE, USER_ATTRIBUTE},
 };
 use crate::protocol::{AGAIN_FIELD, FORM_FIELD, PAGE_FIELD, SPENT_FIELD, TOKEN_FIELD};
 
@@ -58,6 +58,7 @@ pub fn OnceForm(
         .attr(ID_ATTRIBUTE, opening.id.clone())
         .attr(FAMILY_ATTRIBUTE, core.seat.attribute(opening.family))
         .attr(PREFIX_ATTRIBUTE, opening.prefix)
+        .attr(USER_ATTRIBUTE, opening.user)
         .attr(REPLY_ATTRIBUTE, opening.encoded_reply)
         .node_ref(node_ref)
         .child((

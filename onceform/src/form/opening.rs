@@ -8,6 +8,8 @@ pub const ID_ATTRIBUTE: &str = "data-onceform";
 pub const FAMILY_ATTRIBUTE: &str = "data-onceform-family";
 /// Holds the prefix of the token routes, until the browser has taken over the form's token.
 pub const PREFIX_ATTRIBUTE: &str = "data-onceform-prefix";
+/// Holds the mark of the signed-in user, if there is one.
+pub const USER_ATTRIBUTE: &str = "data-onceform-user";
 /// Holds the reply to a native submit: status, whether replayed, and the body in base64.
 pub const REPLY_ATTRIBUTE: &str = "data-onceform-reply";
 
@@ -17,6 +19,7 @@ pub struct Opening {
     pub id: Option<String>,
     pub family: Option<String>,
     pub prefix: Option<String>,
+    pub user: Option<String>,
     pub token: String,
     pub page: String,
     /// The reply to the native submit that led to this page.
@@ -37,7 +40,7 @@ impl Opening {
     }
 }
 
-/// Names the forms that only their order tells apart. A form's id is this, a dash and a number.
+/// Names the forms that only their order tells apart.
 pub fn family(target: &Target, options: &FormOptions) -> String {
     // FNV-1a, since server and browser must agree, which the standard hasher doesn't promise.
     let id = options.id.as_deref().unwrap_or_default();
@@ -48,8 +51,7 @@ pub fn family(target: &Target, options: &FormOptions) -> String {
     hash.to_string()
 }
 
-/// The first id in a family that is not taken.
-pub fn free_id(family: &str, is_taken: impl Fn(&str) -> bool) -> String {
-    let mut ids = (0_usize..).map(|number| format!("{family}-{number}"));
-    ids.find(|id| !is_taken(id)).unwrap_or_default()
+/// The id of a family's form.
+pub fn id(family: &str, number: usize) -> String {
+    format!("{family}-{number}")
 }

@@ -1,8 +1,11 @@
 //! Gives a server-rendered form its id, its token and the result of a native submit.
 
 use std::{
-    collections::HashMap,
-    sync::{Arc, Weak},
+    collections::{BTreeMap, HashMap},
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
@@ -12,21 +15,22 @@ use parking_lot::Mutex;
 
 use super::{
     FormOptions, Reply, Target,
-    opening::{Opening, family, free_id},
+    opening::{Opening, family, id},
 };
 use crate::http::Page;
 
 const NO_LAYER: &str = "this page was not served through the forms layer. Add \
     `.layer(once.forms()...)` to the router, after its routes and its fallback";
 
-/// The forms of the page being rendered, by id.
+/// The forms of the page being rendered, by family.
 #[derive(Clone, Default)]
-struct Forms(Arc<Mutex<HashMap<String, Entry>>>);
+struct Forms(Arc<Mutex<HashMap<String, Family>>>);
 
-struct Entry {
-    token: String,
-    holder: Weak<()>,
-    written: bool,
+#[derive(Default)]
+struct Family {
+    next: usize,
+    /// Numbers that were given back, with their tokens.
+    freed: BTreeMap<usize, String>,
 }
 
 impl Forms {
@@ -46,10 +50,26 @@ impl Forms {
 /// `Suspense` builds its children once to find their resources, drops them, and builds them
 /// again. So an id is free again when its view is dropped unwritten, and keeps its token.
 #[derive(Default)]
-pub struct Seat {
+pub struct Seat(Mutex<Option<Arc<Hold>>>);
+
+struct Hold {
     forms: Forms,
-    id: String,
-    hold: Mutex<Option<Arc<()>>>,
+    family: String,
+    number: usize,
+    token: String,
+    written: AtomicBool,
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        if !self.written.load(Relaxed)
+            && let Some(family) = self.forms.0.lock().get_mut(&self.family)
+        {
+            family
+                .freed
+                .insert(self.number, std::mem::take(&mut self.token));
+        }
+    }
 }
 
 type Written = Box<dyn FnMut() -> Option<String> + Send>;
@@ -58,12 +78,12 @@ impl Seat {
     /// An attribute that holds the id for its view, and for good once it is written. Finding
     /// resources calls only the outer function.
     pub fn attribute(&self, value: Option<String>) -> impl FnMut() -> Written + Send + use<> {
-        let (forms, id, hold) = (self.forms.clone(), self.id.clone(), self.hold.lock().take());
+        let hold = self.0.lock().take();
         move || {
-            let (forms, id, value, _held) = (forms.clone(), id.clone(), value.clone(), &hold);
+            let (hold, value) = (hold.clone(), value.clone());
             Box::new(move || {
-                if let Some(entry) = forms.0.lock().get_mut(&id) {
-                    entry.written = true;
+                if let Some(hold) = &hold {
+                    hold.written.store(true, Relaxed);
                 }
                 value.clone()
             })
@@ -95,27 +115,28 @@ pub fn open(target: &Target, options: &FormOptions) -> (Opening, Seat) {
 
 fn open_on(page: &Page, action: &str, family: String) -> Result<(Opening, Seat), String> {
     let forms = Forms::of_this_page();
-    let mut entries = forms.0.lock();
-    let id = free_id(&family, |id| {
-        entries
-            .get(id)
-            .is_some_and(|entry| entry.written || entry.holder.strong_count() > 0)
-    });
-    let token = match entries.remove(&id) {
-        Some(entry) => entry.token,
+    let mut families = forms.0.lock();
+    let siblings = families.entry(family.clone()).or_default();
+    let (number, token) = match siblings.freed.pop_first() {
+        Some(freed) => freed,
         None => {
             let grant = page.token(action).map_err(|refusal| refusal.to_string())?;
-            grant.map(|grant| grant.token).unwrap_or_default()
+            siblings.next += 1;
+            (
+                siblings.next - 1,
+                grant.map(|grant| grant.token).unwrap_or_default(),
+            )
         }
     };
-    let hold = Arc::new(());
-    let entry = Entry {
+    drop(families);
+    let id = id(&family, number);
+    let hold = Hold {
+        forms,
+        family: family.clone(),
+        number,
         token: token.clone(),
-        holder: Arc::downgrade(&hold),
-        written: false,
+        written: AtomicBool::new(false),
     };
-    entries.insert(id.clone(), entry);
-    drop(entries);
 
     let outcome = page.outcome(action, &id);
     let reply = outcome.map(|outcome| Reply {
@@ -127,6 +148,7 @@ fn open_on(page: &Page, action: &str, family: String) -> Result<(Opening, Seat),
         id: Some(id.clone()),
         family: Some(family),
         prefix: Some(page.prefix().to_owned()),
+        user: page.user_mark(),
         token,
         page: page.location().to_owned(),
         encoded_reply: reply.as_ref().map(|reply| {
@@ -143,12 +165,5 @@ fn open_on(page: &Page, action: &str, family: String) -> Result<(Opening, Seat),
             .unwrap_or_default(),
         misconfigured: false,
     };
-    Ok((
-        opening,
-        Seat {
-            forms,
-            id,
-            hold: Mutex::new(Some(hold)),
-        },
-    ))
+    Ok((opening, Seat(Mutex::new(Some(Arc::new(hold))))))
 }

@@ -166,7 +166,7 @@ impl Status {
             ),
             Self::Misconfigured => (
                 "misconfigured",
-                "This form can't be sent, because the site's Onceform layer doesn't guard it.",
+                "This form has stopped, because the site's Onceform layer doesn't guard it.",
                 "",
             ),
         }

@@ -1,10 +1,10 @@
-//! The form's three requests, and what their responses mean.
+//! The form's requests, and what their responses mean.
 
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::protocol::{
     ANSWER_HEADER, Code, Grant, KeptResponse, LOCATION_HEADER, Problem, Progress, REPLAYED_HEADER,
-    Report,
+    Report, USER_HEADER,
 };
 
 /// A request, which carries the form's token if it holds one.
@@ -16,11 +16,16 @@ pub enum Request {
     Submit,
     /// Ask what became of it.
     Receipt,
+    /// Ask whether the action is guarded, without running it.
+    Probe,
 }
 
 /// How a request ended.
 pub enum Heard {
-    Grant(Grant),
+    /// `user` marks who is signed in, and is empty if nobody is.
+    Grant { grant: Grant, user: String },
+    /// The probe reached the guard.
+    Guarded,
     /// The handler's own response.
     Answer(Answer),
     /// A receipt that holds no response.
@@ -32,9 +37,7 @@ pub enum Heard {
     /// A response with this status from something other than the guard, such as a proxy.
     Foreign(u16),
     /// No response.
-    Silence {
-        offline: bool,
-    },
+    Silence { offline: bool },
 }
 
 pub struct Answer {
@@ -62,6 +65,7 @@ pub fn hear(request: Request, status: u16, header: Headers, body: Vec<u8>) -> He
         return Heard::Answer(answer(status, header, body, replayed));
     }
     let heard = match (request, status) {
+        (Request::Probe, _) => header(ANSWER_HEADER).map(|_| Heard::Guarded),
         (_, 400..) => serde_json::from_slice(&body).ok().map(|problem| {
             let seconds = header("retry-after").and_then(|seconds| seconds.parse::<u16>().ok());
             Heard::Refusal {
@@ -69,7 +73,14 @@ pub fn hear(request: Request, status: u16, header: Headers, body: Vec<u8>) -> He
                 retry_after_ms: u32::from(seconds.unwrap_or(0)) * 1000,
             }
         }),
-        (Request::Token { .. }, _) => serde_json::from_slice(&body).ok().map(Heard::Grant),
+        (Request::Token { .. }, _) => {
+            serde_json::from_slice(&body)
+                .ok()
+                .map(|grant| Heard::Grant {
+                    grant,
+                    user: header(USER_HEADER).unwrap_or_default(),
+                })
+        }
         (Request::Receipt, _) => serde_json::from_slice(&body).ok().and_then(reported),
         (Request::Submit, _) => None,
     };

@@ -260,3 +260,18 @@ fn a_handlers_own_problem_body_is_an_answer_and_no_refusal() {
     ));
     assert_eq!(form.status(), Status::Failed);
 }
+
+#[test]
+fn after_an_unmarked_answer_nothing_is_sent_until_a_probe_finds_the_guard() {
+    let probe = Some(Task::Request(Request::Probe));
+    let unmarked = |request| response(request, 200, ("", ""), "");
+    let mut form = Form::sending(8);
+    form.on(unmarked(Request::Submit));
+    assert!(form.on(Event::Timer) == probe);
+    assert!(form.on(unmarked(Request::Probe)) == FETCH);
+    assert!(form.on(grant("first", "unsent")) == probe);
+    form.on(unmarked(Request::Probe));
+    assert_eq!(form.status(), Status::Misconfigured);
+    assert!(form.on(Event::Submit(press("tea"))) == probe);
+    assert!(form.on(response(Request::Probe, 204, ("onceform-answer", "1"), "")) == SUBMIT);
+}

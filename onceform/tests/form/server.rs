@@ -85,7 +85,7 @@ impl Server {
             .call(Request::Token { confirm: false }, None, None)
             .await
         {
-            Heard::Grant(grant) => grant.token,
+            Heard::Grant { grant, .. } => grant.token,
             _ => panic!("no token was granted"),
         }
     }
@@ -105,6 +105,7 @@ impl Server {
     ) -> impl Future<Output = Response> + use<> {
         let mut body = Body::empty();
         let mut call = match request {
+            Request::Probe => http::Request::get("/order").header(SCRIPT_HEADER, "1"),
             Request::Receipt => http::Request::get(RECEIPT_PATH),
             Request::Token { confirm } => {
                 let confirm = if confirm { "&confirm=1" } else { "" };

@@ -60,6 +60,7 @@ pub struct World {
     text: String,
     sent: String,
     texts: u32,
+    intercepts: u32,
     /// Goes up only when the person is shown a result, or explicitly chooses to send again.
     intent: u32,
     /// How often the person explicitly asked to send each text again.
@@ -90,6 +91,7 @@ impl World {
             text: "text=0".into(),
             sent: String::new(),
             texts: 0,
+            intercepts: 0,
             intent: 0,
             repeats: HashMap::new(),
             said_not_sent: Vec::new(),
@@ -131,6 +133,7 @@ impl World {
                 drop(arrive(self.delayed.remove(0)).await)
             }
             (Move::Intercept, Task::Request(request)) => {
+                self.intercepts += 1;
                 let trusted = self.removed == Some(Removed::OnlyTheAppAnswers);
                 let header = |name: &str| (trusted && name == "onceform-answer").then(String::new);
                 self.tell(Event::Heard(hear(
@@ -277,6 +280,8 @@ impl World {
                 .any(|run| run.intent == self.intent && run.content == self.sent),
             (None, Lost | Unknown) => self.slept_past_receipts,
             (None, Ready) => !before.is_busy(),
+            // A portal that comes and goes around the token route looks like a route with no guard.
+            (None, Misconfigured) => self.intercepts >= 3,
             (None, _) => status.is_busy() || matches!(status, Unconfirmed | Incomplete | Replayed),
         };
         if status.is_busy() {

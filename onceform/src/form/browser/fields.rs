@@ -21,6 +21,8 @@ pub struct Fields {
     pub entries: Vec<(String, JsValue)>,
     /// The name and value of the pressed button.
     pub button: String,
+    /// Named as the form was read: a password may be revealed or removed before it is stored.
+    pub secrets: Vec<String>,
 }
 
 impl Fields {
@@ -37,6 +39,11 @@ impl Fields {
         fields
             .entries
             .retain(|(name, _)| !name.starts_with(FIELD_PREFIX));
+        fields.secrets = place
+            .controls(SECRET)
+            .iter()
+            .map(|field| text(field, "name"))
+            .collect();
         fields.button = submitter.map(Self::button_name).unwrap_or_default();
         fields
     }
@@ -55,7 +62,7 @@ impl Fields {
         let entry = |pair: JsValue| (text(&pair, "0"), get(&pair, "1"));
         Self {
             entries: Array::from(pairs).iter().map(entry).collect(),
-            button: String::new(),
+            ..Self::default()
         }
     }
 
@@ -88,14 +95,9 @@ impl Fields {
     }
 
     /// The pairs that may be written to storage.
-    pub fn storable(&self, place: &Place) -> Array {
-        let secrets: Vec<_> = place
-            .controls(SECRET)
-            .iter()
-            .map(|field| text(field, "name"))
-            .collect();
+    pub fn storable(&self) -> Array {
         self.pairs(&|name, value| {
-            (value.is_string() && !secrets.iter().any(|secret| secret == name))
+            (value.is_string() && !self.secrets.iter().any(|secret| secret == name))
                 .then(|| value.clone())
         })
     }

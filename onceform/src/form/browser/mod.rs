@@ -34,6 +34,26 @@ thread_local! {
 struct Place {
     form: HtmlFormElement,
     core: Arc<Core>,
+    /// The form's number in its family, once it has one.
+    number: Rc<Cell<Option<usize>>>,
+}
+
+impl Place {
+    /// The numbers of the other mounted forms in this one's family.
+    fn siblings(&self) -> Vec<Option<usize>> {
+        MOUNTS.with_borrow(|mounts| {
+            let places = mounts.iter().map(|mount| &mount.place);
+            let is_sibling = |other: &&Place| {
+                other.core.seat.family == self.core.seat.family
+                    && !Rc::ptr_eq(&other.number, &self.number)
+                    && (other.form.is_connected() || !self.form.is_connected())
+            };
+            places
+                .filter(is_sibling)
+                .map(|other| other.number.get())
+                .collect()
+        })
+    }
 }
 
 struct Mount {
@@ -58,10 +78,19 @@ pub fn mount(node_ref: NodeRef<html::Form>, core: Arc<Core>) {
         let Some(form) = node_ref.get() else { return };
         // A view that is rebuilt keeps its element.
         unmount(&|mount| mount.place.form == form);
+        // A pending action keeps its page's owner alive, so a router drops the page with no cleanup.
+        unmount(&|mount| {
+            mount.place.core.seat.family == core.seat.family
+                && mount
+                    .driver
+                    .get()
+                    .is_some_and(|driver| driver.is_stranded())
+        });
         let from_server = form.has_attribute(PREFIX_ATTRIBUTE);
         let place = Place {
             form,
             core: core.clone(),
+            number: Rc::default(),
         };
         let mount = Rc::new(Mount {
             place,

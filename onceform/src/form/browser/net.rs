@@ -34,10 +34,30 @@ pub async fn request(
             .await
             .ok()
             .flatten(),
-        Request::Receipt => ask(request, place, RECEIPT_PATH, token).await,
+        Request::Receipt => {
+            ask(
+                request,
+                place,
+                &[&place.prefix(), RECEIPT_PATH].concat(),
+                token,
+            )
+            .await
+        }
+        // The query keeps a cached page at that path from answering.
+        Request::Probe => {
+            ask(
+                request,
+                place,
+                &[place.core.target.path(), "?onceform_probe"].concat(),
+                None,
+            )
+            .await
+        }
         Request::Token { confirm } => {
             let action = String::from(js_sys::encode_uri_component(place.core.target.path()));
+            let prefix = place.prefix();
             let route = [
+                prefix.as_str(),
                 TOKEN_PATH,
                 "?action=",
                 &action,
@@ -51,17 +71,23 @@ pub async fn request(
     })
 }
 
-async fn ask(request: Request, place: &Place, route: &str, token: Option<&str>) -> Option<Heard> {
+async fn ask(request: Request, place: &Place, url: &str, token: Option<&str>) -> Option<Heard> {
     let abort = AbortController::new().ok()?;
-    let mut call = gloo_net::http::Request::get(&[&place.prefix(), route].concat())
-        .abort_signal(Some(&abort.signal()));
+    let mut call = gloo_net::http::Request::get(url).abort_signal(Some(&abort.signal()));
     if let Some(token) = token {
         call = call.header(TOKEN_HEADER, token);
+    }
+    if request == Request::Probe {
+        call = call.header(SCRIPT_HEADER, "1");
     }
     after(milliseconds(place.core.options.timeout), move || {
         abort.abort()
     });
     let response = call.send().await.ok()?;
+    if request == Request::Probe && response.redirected() {
+        // That is how a sign-in page refuses.
+        return Some(Heard::Foreign(401));
+    }
     let body = response.binary().await.ok()?;
     Some(hear(
         request,

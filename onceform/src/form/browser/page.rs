@@ -14,8 +14,7 @@ use crate::{
         FormOptions, Reply, Target,
         machine::Start,
         opening::{
-            FAMILY_ATTRIBUTE, ID_ATTRIBUTE, Opening, PREFIX_ATTRIBUTE, REPLY_ATTRIBUTE, family,
-            free_id,
+            FAMILY_ATTRIBUTE, ID_ATTRIBUTE, Opening, PREFIX_ATTRIBUTE, REPLY_ATTRIBUTE, family, id,
         },
     },
     protocol::{AGAIN_FIELD, FORM_FIELD, PAGE_FIELD, RESULT_PARAMETER, SPENT_FIELD, TOKEN_FIELD},
@@ -26,7 +25,9 @@ thread_local! {
 }
 
 /// In the browser, a form holds its id by being in the document.
-pub struct Seat;
+pub struct Seat {
+    pub family: String,
+}
 
 impl Seat {
     pub fn attribute(&self, value: Option<String>) -> Option<String> {
@@ -36,7 +37,8 @@ impl Seat {
 
 /// Claims the server-rendered form that this hook will hydrate, for the reply it was rendered with.
 pub fn open(target: &Target, options: &FormOptions) -> (Opening, Seat) {
-    let selector = format!("[{FAMILY_ATTRIBUTE}='{}']", family(target, options));
+    let family = family(target, options);
+    let selector = format!("[{FAMILY_ATTRIBUTE}='{family}']");
     let reply = document()
         .query_selector(&selector)
         .ok()
@@ -56,7 +58,7 @@ pub fn open(target: &Target, options: &FormOptions) -> (Opening, Seat) {
             reply,
             ..Opening::default()
         },
-        Seat,
+        Seat { family },
     )
 }
 
@@ -69,6 +71,12 @@ impl Place {
         };
         let _ = self.form.remove_attribute(PREFIX_ATTRIBUTE);
         SERVERS_PREFIX.set(Some(prefix));
+        self.number.set(
+            self.id()
+                .rsplit('-')
+                .next()
+                .and_then(|number| number.parse().ok()),
+        );
         let Some(token) = self.field(SPENT_FIELD) else {
             return Start::Fresh(self.field(TOKEN_FIELD));
         };
@@ -91,16 +99,25 @@ impl Place {
 
     fn name_itself(&self) {
         let _ = self.form.remove_attribute(ID_ATTRIBUTE);
-        let id = free_id(&self.family(), |id| {
-            !in_document(&format!("[{ID_ATTRIBUTE}='{id}']")).is_empty()
-        });
+        let numbers = self.siblings();
+        let mut taken = vec![false; numbers.len()];
+        for number in numbers.into_iter().flatten() {
+            if let Some(taken) = taken.get_mut(number) {
+                *taken = true;
+            }
+        }
+        // A server-rendered form may not have been mounted yet.
+        let family = &self.core.seat.family;
+        let is_free = |&number: &usize| {
+            taken.get(number) != Some(&true)
+                && !exists(&format!("[{ID_ATTRIBUTE}='{}']", id(family, number)))
+        };
+        let number = (0..).find(is_free).unwrap_or_default();
+        self.number.set(Some(number));
+        let id = id(family, number);
         let _ = self.form.set_attribute(ID_ATTRIBUTE, &id);
         self.set_field(FORM_FIELD, &id);
         self.set_field(PAGE_FIELD, &address());
-    }
-
-    fn family(&self) -> String {
-        family(&self.core.target, &self.core.options)
     }
 
     pub fn id(&self) -> String {
@@ -111,7 +128,11 @@ impl Place {
     pub fn key(&self) -> String {
         let mut key = ["onceform ", &self.id(), " ", &address()].concat();
         // The rows of a list shift, and hidden fields are what tells them apart.
-        if in_document(&format!("[{ID_ATTRIBUTE}^='{}-']", self.family())).len() > 1 {
+        let (family, id) = (&self.core.seat.family, self.id());
+        if exists(&format!(
+            "[{ID_ATTRIBUTE}^='{family}-']:not([{ID_ATTRIBUTE}='{id}'])"
+        )) || !self.siblings().is_empty()
+        {
             for field in self.all("[type=hidden]:not([name^=onceform_])") {
                 key.push(' ');
                 key.push_str(&text(&field, "value"));
@@ -173,6 +194,10 @@ fn address() -> String {
         .collect();
     url.set_search(&kept.join("&"));
     [url.pathname(), url.search()].concat()
+}
+
+fn exists(selector: &str) -> bool {
+    matches!(document().query_selector(selector), Ok(Some(_)))
 }
 
 fn in_document(selector: &str) -> Vec<Element> {

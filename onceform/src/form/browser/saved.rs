@@ -1,7 +1,7 @@
 //! Keeps an open submission where a reloaded page finds it: in `sessionStorage` for its WASM,
 //! and in a cookie for a click that comes before the WASM.
 //!
-//! The record is the JSON array `[version, token, shared, trying, whole, button, pairs]`.
+//! The record is the JSON array `[version, token, shared, trying, whole, button, pairs, user]`.
 
 use js_sys::{Array, JSON};
 use leptos::prelude::{document, window};
@@ -24,6 +24,8 @@ pub struct Saved {
     pub fields: Fields,
     /// False if a password or a file is missing from the fields.
     pub whole: bool,
+    /// The mark of the user who sent it, or empty if none was signed in.
+    pub user: String,
 }
 
 impl Saved {
@@ -36,6 +38,7 @@ impl Saved {
                 shared: get(&record, "2").is_truthy(),
                 trying: get(&record, "3").is_truthy(),
             },
+            user: text(&record, "7"),
             whole: get(&record, "4").is_truthy(),
             fields: Fields {
                 button: text(&record, "5"),
@@ -45,7 +48,7 @@ impl Saved {
     }
 
     pub fn store(&self, key: &str, place: &Place) {
-        let pairs = self.fields.storable(place);
+        let pairs = self.fields.storable();
         let whole = self.whole && pairs.length() as usize == self.fields.entries.len();
         // Past the storage quota, the token alone still prevents a second run.
         let _ = self
@@ -70,6 +73,7 @@ impl Saved {
             whole.into(),
             self.fields.button.as_str().into(),
             JsValue::from(pairs),
+            self.user.as_str().into(),
         ]);
         storage()?
             .set_item(key, &String::from(JSON::stringify(&record).ok()?))

@@ -117,7 +117,18 @@ struct Submission {
     replaced_token: bool,
 }
 
+/// Whether the action may be sent to. A route that lacks the guard would run for every retry.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Route {
+    Trusted,
+    /// An answer from it lacked the guard's mark, so nothing is sent until a probe has the mark.
+    Doubted,
+    /// The token route has answered since, so the app itself can be reached.
+    DoubtedInReach,
+}
+
 pub struct Machine {
+    route: Route,
     repeatable: bool,
     retries: u32,
     status: Status,
@@ -133,6 +144,7 @@ pub struct Machine {
 impl Machine {
     pub fn start(start: Start, repeatable: bool, retries: u32) -> (Self, Step) {
         let mut machine = Self {
+            route: Route::Trusted,
             repeatable,
             retries,
             status: Status::Ready,
@@ -180,12 +192,17 @@ impl Machine {
     }
 
     pub fn open(&self) -> Option<Open> {
-        let is_open =
-            matches!(self.stage(), Stage::Busy | Stage::Held) && self.status != Status::Changed;
+        let is_open = match self.status {
+            Status::Changed => false,
+            Status::Misconfigured => self.submission.may_have_run && self.submission.sent.is_some(),
+            _ => matches!(self.stage(), Stage::Busy | Stage::Held),
+        };
         is_open.then(|| Open {
             token: self.submission.token.clone(),
             shared: self.submission.shared || self.submission.unvouched,
-            trying: self.status.is_busy() && !self.submission.only_asks,
+            trying: self.status.is_busy()
+                && !self.submission.only_asks
+                && self.route == Route::Trusted,
         })
     }
 
@@ -270,6 +287,7 @@ impl Machine {
             | Submission {
                 confirmed: true, ..
             } => self.fetch_token(),
+            _ if self.route != Route::Trusted => self.run(Task::Request(Request::Probe)),
             // Sending again, unlike asking, also has the server compare the content.
             Submission {
                 sent: Some(_),

@@ -1,6 +1,6 @@
 //! What the machine does when a request ends.
 
-use super::{Answer, Heard, Machine, Request, Status, Step, Task};
+use super::{Answer, Heard, Machine, Request, Route, Status, Step, Task};
 use crate::protocol::{Code, Grant, Problem, Progress};
 
 const FIRST_BACKOFF_MS: u32 = 500;
@@ -16,7 +16,7 @@ impl Machine {
     /// Keeps a good token at hand, without troubling the person.
     pub(super) fn heard_while_idle(&mut self, heard: Heard) -> Step {
         match heard {
-            Heard::Grant(grant) => {
+            Heard::Grant { grant, .. } => {
                 let renew_in = grant.expires_in.max(1).saturating_mul(RENEW_AT);
                 let sent_elsewhere = !matches!(grant.state, Progress::Unsent | Progress::Resend);
                 self.take(grant);
@@ -42,14 +42,22 @@ impl Machine {
                     .back_off(retry_after_ms)
                     .unwrap_or_else(|| self.run(Task::Rest)),
             },
+            Heard::Foreign(404) if self.token().is_none() => self.rest(Status::Misconfigured),
             _ => self.back_off(0).unwrap_or_else(|| self.run(Task::Rest)),
         }
     }
 
     pub(super) fn heard_while_busy(&mut self, heard: Heard) -> Step {
         match heard {
-            Heard::Grant(grant) => {
+            Heard::Grant { grant, .. } => {
                 self.take(grant);
+                if self.route == Route::Doubted {
+                    self.route = Route::DoubtedInReach;
+                }
+                self.attempt()
+            }
+            Heard::Guarded => {
+                self.route = Route::Trusted;
                 self.attempt()
             }
             Heard::Answer(answer) => self
@@ -63,13 +71,8 @@ impl Machine {
                 problem,
                 retry_after_ms,
             } => self.refused(&problem, retry_after_ms),
-            Heard::Foreign(413) => self.too_large(),
-            // Something in front of the guard said no, and would say it again.
-            Heard::Foreign(status @ 400..500) if !matches!(status, 404 | 408 | 425 | 429) => {
-                self.left_open();
-                self.give_up(Status::NotSent)
-            }
-            Heard::Foreign(_) | Heard::Silence { offline: false } => {
+            Heard::Foreign(status) => self.foreign(status),
+            Heard::Silence { offline: false } => {
                 self.left_open();
                 self.retry(0)
             }
@@ -78,6 +81,37 @@ impl Machine {
                 self.status = Status::Offline;
                 self.run(Task::Wait(OFFLINE_POLL_MS))
             }
+        }
+    }
+
+    fn foreign(&mut self, status: u16) -> Step {
+        let is_passing = matches!(status, 408 | 425 | 429 | 500..);
+        let Task::Request(request) = self.task else {
+            return Step::default();
+        };
+        if status == 413 {
+            return self.too_large();
+        }
+        self.left_open();
+        if request == Request::Submit {
+            self.route = Route::Doubted;
+        }
+        match (request, status) {
+            (Request::Probe, _) if !is_passing && !matches!(status, 401 | 403) => {
+                match self.route {
+                    Route::DoubtedInReach => {
+                        self.route = Route::Doubted;
+                        self.rest(Status::Misconfigured)
+                    }
+                    _ => self.fetch_token(),
+                }
+            }
+            (Request::Token { .. }, 404) if !self.submission.may_have_run => {
+                self.rest(Status::Misconfigured)
+            }
+            // Something in front of the guard said no, and would say it again.
+            (_, 400..) if !is_passing && status != 404 => self.give_up(Status::NotSent),
+            _ => self.retry(0),
         }
     }
 
@@ -175,6 +209,9 @@ impl Machine {
 
     fn retry(&mut self, retry_after_ms: u32) -> Step {
         self.status = Status::Retrying;
+        if self.route == Route::DoubtedInReach {
+            self.route = Route::Doubted;
+        }
         self.back_off(retry_after_ms)
             .unwrap_or_else(|| self.give_up(Status::NotSent))
     }

@@ -34,7 +34,7 @@ use super::{
 use crate::{
     Onceform,
     engine::Engine,
-    protocol::{RECEIPT_PATH, TOKEN_HEADER, TOKEN_PATH},
+    protocol::{ANSWER_HEADER, RECEIPT_PATH, SCRIPT_HEADER, TOKEN_HEADER, TOKEN_PATH, USER_HEADER},
 };
 
 static TOKEN: HeaderName = HeaderName::from_static(TOKEN_HEADER);
@@ -181,9 +181,17 @@ impl Forms {
                 .filter(|rest| rest.starts_with("/onceform/"))
                 .unwrap_or(path)
             {
-                TOKEN_PATH => return own_route(token_routes::token(page, parts)),
+                TOKEN_PATH => return own_route(token_with_user(page, parts)),
                 RECEIPT_PATH => return own_route(token_routes::receipt(page, parts)),
                 _ => {}
+            }
+            if parts.headers.contains_key(SCRIPT_HEADER) && page.route(path).is_some() {
+                let headers = [(ANSWER_HEADER, "1"), ("cache-control", "no-store")];
+                return Box::pin(std::future::ready(Ok((
+                    http::StatusCode::NO_CONTENT,
+                    headers,
+                )
+                    .into_response())));
             }
         }
         if !parts.method.is_safe() {
@@ -199,6 +207,11 @@ impl Forms {
         }
         Box::pin(page.show(Request::from_parts(parts, body), handler))
     }
+}
+
+async fn token_with_user(page: Page, parts: Parts) -> Result<Response, Refusal> {
+    let user = page.user_mark().map(|user| [(USER_HEADER, user)]);
+    Ok((user, token_routes::token(page, parts).await?).into_response())
 }
 
 fn own_route<E>(

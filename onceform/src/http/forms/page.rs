@@ -104,6 +104,14 @@ impl Page {
         location
     }
 
+    /// Tells the signed-in user from others at this browser. The browser's id, which scripts can't
+    /// read, keeps it from naming them.
+    pub(crate) fn user_mark(&self) -> Option<String> {
+        let Holder { browser, user } = &self.0.holder;
+        let mark = hash_parts(&[b"user mark", browser, user.as_ref()?]);
+        Some(u128::from_le_bytes(mark).to_string())
+    }
+
     /// What comes before the token routes' paths.
     pub(crate) fn prefix(&self) -> &str {
         match self.0.forms.routes.prefix.as_str() {

@@ -34,6 +34,9 @@ use crate::{
 /// Waits are longer by up to this share, so that forms don't retry in step.
 const JITTER: f64 = 0.2;
 
+const UNGUARDED: &str =
+    "has no guard. Name it in `once.forms()`, and add that layer after all routes.";
+
 pub struct Driver {
     machine: RefCell<Machine>,
     place: RefCell<Place>,
@@ -42,6 +45,10 @@ pub struct Driver {
     /// False if the fields came from storage without their passwords or files.
     whole: Cell<bool>,
     stored: RefCell<Option<Open>>,
+    /// The mark of the signed-in user, once the server has given it. Empty for nobody.
+    user: RefCell<Option<String>>,
+    /// A user's saved submission, which waits until it is known who is signed in.
+    unclaimed: RefCell<Option<Saved>>,
     submitter: RefCell<Option<Element>>,
     disabled: RefCell<Option<Disabled>>,
     pending: RefCell<Option<Pending>>,
@@ -52,6 +59,7 @@ pub struct Driver {
     spell: Cell<u32>,
     wait_ends: Cell<f64>,
     attached: Cell<bool>,
+    detached_at: Cell<f64>,
     /// The `input` events being heard are the driver's own.
     restoring: Cell<bool>,
     /// The page began to unload while busy. An answer that comes now may never be seen, so the
@@ -97,6 +105,23 @@ impl Driver {
             // The page has stayed, or come back.
             self.unloading.set(false);
         }
+        let event = match event {
+            Event::Heard(Heard::Grant { grant, user }) => {
+                let before = self.user.replace(Some(user.clone()));
+                if self.claim_saved() {
+                    return;
+                }
+                // One user's content is never sent as another's.
+                let is_anothers = self.status().is_busy()
+                    && before.is_some_and(|before| !before.is_empty() && before != user);
+                Event::Heard(if is_anothers {
+                    Heard::Foreign(403)
+                } else {
+                    Heard::Grant { grant, user }
+                })
+            }
+            other => other,
+        };
         let step = self.machine.borrow_mut().step(event, now());
         self.carry_out(step);
     }
@@ -120,6 +145,9 @@ impl Driver {
         let before = self.shown.replace(status);
         if before != status {
             place.core.set_status.try_set(status);
+            if status == Status::Misconfigured {
+                console::error_2(&place.core.target.path().into(), &UNGUARDED.into());
+            }
         }
         match (before.is_busy(), status.is_busy()) {
             (false, true) => {
@@ -156,11 +184,16 @@ impl Driver {
             None => self.forget(),
             Some(open) if self.stored.borrow().as_ref() == Some(&open) => {}
             Some(open) => {
+                // With no word from the server there is no token either, so nothing can have run.
+                let Some(user) = self.user.borrow().clone() else {
+                    return;
+                };
                 self.stored.replace(Some(open.clone()));
                 let saved = Saved {
                     open,
                     fields: self.fields.borrow().clone(),
                     whole: self.whole.get(),
+                    user,
                 };
                 saved.store(&self.key.borrow(), place);
             }

@@ -37,6 +37,9 @@ impl Driver {
             self.submitter.replace(submitter);
         }
         if step.capture {
+            self.unclaimed
+                .borrow_mut()
+                .take_if(|_| self.user.borrow().is_some());
             self.forget();
             self.key.replace(self.place().key());
             self.fields.replace(fields);
