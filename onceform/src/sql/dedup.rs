@@ -15,6 +15,7 @@ use super::{
     Database, Dialect, Error, Intent, Retry, Work, WorkError,
     schema::{self, Table},
     statement::Statement,
+    transaction::commit_sound,
 };
 
 const TABLE: Table = Table {
@@ -91,13 +92,14 @@ impl Dedup {
     {
         let shared = Arc::new((intent.into(), AtomicBool::new(false)));
         let state = (shared.clone(), work);
-        let run = (self.retry).transaction_with(pool, state, move |tx, (shared, work)| {
-            let (intent, reached_work) = &**shared;
-            Box::pin(self.once(tx, intent, |tx| {
-                reached_work.store(true, Ordering::Relaxed);
-                work(tx)
-            }))
-        });
+        let run =
+            (self.retry).transaction_with(pool, commit_sound, state, move |tx, (shared, work)| {
+                let (intent, reached_work) = &**shared;
+                Box::pin(self.once(tx, intent, |tx| {
+                    reached_work.store(true, Ordering::Relaxed);
+                    work(tx)
+                }))
+            });
         Box::pin(async move {
             let (intent, reached_work) = &*shared;
             intent.id()?;

@@ -25,19 +25,24 @@ pub fn commit<DB: Database>(mut tx: Transaction<'_, DB>) -> Work<'_, ()> {
         if Dialect::of_transaction(&tx) == Dialect::Postgres {
             Statement::<DB>::of("SELECT").execute(&mut tx).await?;
         }
-        tx.commit().await.map_err(|error| of_commit(error.into()))
+        commit_sound(tx).await
     })
 }
 
+/// Commits a transaction whose last statement succeeded, which shows that nothing spoiled it.
+pub(super) fn commit_sound<DB: Database>(tx: Transaction<'_, DB>) -> Work<'_, ()> {
+    Box::pin(async move { tx.commit().await.map_err(|error| of_commit(error.into())) })
+}
+
 /// Like [`commit`] in one round trip, for a transaction that is known not to be a savepoint.
-async fn commit_outermost<DB: Database>(mut tx: Transaction<'_, DB>) -> Result<(), Error> {
+fn commit_outermost<DB: Database>(mut tx: Transaction<'_, DB>) -> Work<'_, ()> {
     if Dialect::of_transaction(&tx) != Dialect::Postgres {
-        return commit(tx).await;
+        return commit_sound(tx);
     }
     // A spoiled transaction answers COMMIT alone with success, but refuses the statement before it.
     // The chain leaves an empty transaction for the drop of `tx` to roll back.
     let commit = Statement::<DB>::of("SAVEPOINT onceform; COMMIT AND CHAIN");
-    commit.execute(&mut tx).await.map(drop).map_err(of_commit)
+    Box::pin(async move { commit.execute(&mut tx).await.map(drop).map_err(of_commit) })
 }
 
 fn of_commit(error: Error) -> Error {
@@ -110,13 +115,14 @@ impl Retry {
         E: WorkError + 'a,
         F: for<'t> FnMut(&'t mut Transaction<'a, DB>) -> Work<'t, T, E> + Send + 'a,
     {
-        self.transaction_with(pool, (), move |tx, ()| work(tx))
+        self.transaction_with(pool, commit_outermost, (), move |tx, ()| work(tx))
     }
 
     /// Lends each attempt the same `state`, which a closure's own captures can't do.
     pub(super) fn transaction_with<'a, DB, S, T, E, F>(
         self,
         pool: &'a Pool<DB>,
+        commit: fn(Transaction<'a, DB>) -> Work<'a, ()>,
         mut state: S,
         mut work: F,
     ) -> Work<'a, T, E>
@@ -132,7 +138,7 @@ impl Retry {
             loop {
                 let mut tx: Transaction<'a, DB> = self.begin(pool).await?;
                 let error = match work(&mut tx, &mut state).await {
-                    Ok(value) => match commit_outermost(tx).await {
+                    Ok(value) => match commit(tx).await {
                         Ok(()) => return Ok(value),
                         Err(error) => error.into(),
                     },

@@ -3,7 +3,7 @@ use std::{
     time::Duration,
 };
 
-use onceform::sql::{self, Error, Failure, Retry};
+use onceform::sql::{self, Dedup, Error, Failure, Intent, Retry};
 use sqlx::{Any, Executor, Transaction};
 use testbed::Fault;
 use tokio::sync::Barrier;
@@ -151,6 +151,8 @@ async fn a_transaction_spoiled_by_an_ignored_error_does_not_pass_for_committed(d
     let (other, pool) = (db.pool().await, pool_of(1, &db.url).await);
     let run = sql::transaction(&pool, |tx| Box::pin(spoil(tx))).await;
     assert!(matches!(run, Err(Error::Other(_))), "{run:?}");
+    let run = Dedup::new("spoiled").run(&pool, Intent::new("a", ""), |tx| Box::pin(spoil(tx)));
+    assert!(matches!(run.await, Err(Error::Other(_))));
     let mut tx = sql::begin(&pool).await.unwrap();
     spoil(&mut tx).await.unwrap();
     assert!(matches!(sql::commit(tx).await, Err(Error::Other(_))));
