@@ -2,7 +2,7 @@
 
 use anyhow::{Result, ensure};
 use onceform::sql::Dialect::{MySql, Postgres, Sqlite};
-use sqlx::{Any, Connection, Row, Transaction};
+use sqlx::{Any, Connection, Executor, Row, Transaction};
 
 use super::database::{Database, WALLETS, scatter};
 
@@ -15,7 +15,22 @@ async fn begin(db: &Database) -> sqlx::Result<Transaction<'static, Any>> {
     }
 }
 
+/// As in the kit, it fails on a PostgreSQL transaction that an ignored error has spoiled.
+async fn commit(db: &Database, mut tx: Transaction<'_, Any>) -> Result<()> {
+    match db.dialect {
+        Postgres => drop(tx.execute("SAVEPOINT sound; COMMIT AND CHAIN").await?),
+        Sqlite | MySql => tx.commit().await?,
+    }
+    Ok(())
+}
+
 pub async fn transaction(db: &Database, number: i64) -> Result<()> {
+    let mut tx = begin(db).await?;
+    db.set_cents(number, number).execute(&mut *tx).await?;
+    commit(db, tx).await
+}
+
+pub async fn unchecked_transaction(db: &Database, number: i64) -> Result<()> {
     let mut tx = begin(db).await?;
     db.set_cents(number, number).execute(&mut *tx).await?;
     Ok(tx.commit().await?)
@@ -74,7 +89,7 @@ pub async fn unique(db: &Database, number: i64) -> Result<()> {
     } else {
         db.insert_order(number).execute(&mut *tx).await?;
     }
-    Ok(tx.commit().await?)
+    commit(db, tx).await
 }
 
 pub async fn row_lock(db: &Database, number: i64) -> Result<()> {
@@ -86,7 +101,7 @@ pub async fn row_lock(db: &Database, number: i64) -> Result<()> {
     let mut tx = begin(db).await?;
     let cents: i64 = lock.bind(number % WALLETS).fetch_one(&mut *tx).await?;
     db.set_cents(number, cents - 1).execute(&mut *tx).await?;
-    Ok(tx.commit().await?)
+    commit(db, tx).await
 }
 
 pub async fn version(db: &Database, number: i64) -> Result<()> {

@@ -12,6 +12,7 @@ use std::{
 use anyhow::{Result, ensure};
 use onceform::{
     Onceform, Secret,
+    sql::Dialect,
     store::{MemoryStore, SqlStore},
 };
 
@@ -27,7 +28,7 @@ const WRITERS: usize = 8;
 /// Within a tenth of the other side's time.
 const CLOSE: f64 = 0.91;
 
-/// Each side's median microseconds. The sides alternate call by call, and each call is numbered.
+/// Each side's median microseconds. The sides take turns of two calls, and each call is numbered.
 async fn alternate(
     bench: &Bench,
     ours: impl AsyncFn(i64) -> Result<()>,
@@ -37,14 +38,18 @@ async fn alternate(
     let sample = async |(): &()| {
         let (started, mut micros) = (Instant::now(), [Vec::new(), Vec::new()]);
         while started.elapsed() < bench.seconds(SAMPLE_SECONDS) {
-            for side in [0, 1, 1, 0, 1, 0, 0, 1] {
+            // A connection's return to the pool is paid for by the next call, so only a call that
+            // follows one of its own side is timed.
+            for (side, timed) in [(0, false), (0, true), (1, false), (1, true)] {
                 let (number, called) = (count.replace(count.get() + 1), Instant::now());
                 if side == 0 {
                     ours(number).await?
                 } else {
                     other(number).await?
                 }
-                micros[side].push(called.elapsed().as_secs_f64() * 1e6);
+                if timed {
+                    micros[side].push(called.elapsed().as_secs_f64() * 1e6);
+                }
             }
         }
         Ok(micros.map(|side| percentile(side, 50)))
@@ -79,6 +84,16 @@ pub async fn guards(bench: &Bench) -> Result<Vec<Row>> {
         compare!("row-lock", row_lock);
         compare!("version", version);
         compare!("state", state);
+        if dialect == Dialect::Postgres {
+            let (ours, plain) = alternate(
+                bench,
+                async |number| guarded::transaction(db, number).await,
+                async |number| by_hand::unchecked_transaction(db, number).await,
+            )
+            .await?;
+            let row = Row::less("postgres-commit-check", "µs", ours, plain);
+            rows.push(row.against("a plain `COMMIT`, which hides a spoiled transaction"));
+        }
     }
     Ok(rows)
 }
