@@ -86,7 +86,8 @@ impl IntoResponse for Refusal {
             StatusCode::CONFLICT | StatusCode::SERVICE_UNAVAILABLE
         );
         let problem = json!({
-            "type": "about:blank",
+            "type": format!("urn:onceform:{code}"),
+            "status": status.as_u16(),
             "title": status.canonical_reason(),
             "detail": detail,
             "code": code,

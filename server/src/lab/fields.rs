@@ -8,7 +8,6 @@ use axum::{
     extract::{DefaultBodyLimit, FromRequest, Multipart, Request},
     http::{HeaderValue, StatusCode, header::CONTENT_TYPE},
 };
-use onceform::protocol::FIELD_PREFIX;
 use serde_json::{Map, Value};
 
 use super::answer::Refusal;
@@ -24,8 +23,6 @@ pub struct Trial {
     pub name: String,
     pub key: String,
     pub status: u16,
-    /// A hash of the fields that the lab has no use for, in any order.
-    pub others: blake3::Hash,
     delay: Duration,
 }
 
@@ -77,7 +74,6 @@ impl<S: Sync> FromRequest<S> for Trial {
 #[derive(Default)]
 struct Fields {
     own: Vec<(String, String)>,
-    others: Vec<[u8; 32]>,
 }
 
 impl Fields {
@@ -128,43 +124,31 @@ impl Fields {
             .map_err(|error| refuse(error.status()))?
         {
             let name = part.name().unwrap_or_default().to_owned();
-            let (mut text, mut hash) = (Vec::new(), hash_of_field(&name));
-            let is_own = OWN_FIELDS.contains(&name.as_str());
+            if !OWN_FIELDS.contains(&name.as_str()) {
+                continue;
+            }
+            let mut text = Vec::new();
             while let Some(chunk) = part.chunk().await.map_err(|error| refuse(error.status()))? {
-                match is_own {
-                    true if text.len() + chunk.len() > LARGEST_TEXT => {
-                        return Err(Refusal::TooLarge);
-                    }
-                    true => text.extend_from_slice(&chunk),
-                    false => drop(hash.update(&chunk)),
+                if text.len() + chunk.len() > LARGEST_TEXT {
+                    return Err(Refusal::TooLarge);
                 }
+                text.extend_from_slice(&chunk);
             }
-            if is_own {
-                let not_text = |_| Refusal::invalid(format!("Send `{name}` as UTF-8 text."));
-                let text = String::from_utf8(text).map_err(not_text)?;
-                self.add(name, text)?;
-            } else {
-                self.add_other(&name, &hash);
-            }
+            let not_text = |_| Refusal::invalid(format!("Send `{name}` as UTF-8 text."));
+            let text = String::from_utf8(text).map_err(not_text)?;
+            self.add(name, text)?;
         }
         Ok(())
     }
 
     fn add(&mut self, name: String, value: String) -> Result<(), Refusal> {
-        if !OWN_FIELDS.contains(&name.as_str()) {
-            self.add_other(&name, hash_of_field(&name).update(value.as_bytes()));
-        } else if self.get(&name).is_some() {
+        if self.get(&name).is_some() {
             return Err(Refusal::invalid(format!("Send `{name}` only once.")));
-        } else {
+        }
+        if OWN_FIELDS.contains(&name.as_str()) {
             self.own.push((name, value));
         }
         Ok(())
-    }
-
-    fn add_other(&mut self, name: &str, hash: &blake3::Hasher) {
-        if !name.starts_with(FIELD_PREFIX) {
-            self.others.push(hash.finalize().into());
-        }
     }
 
     fn get(&self, wanted: &str) -> Option<&str> {
@@ -192,8 +176,7 @@ impl Fields {
         Ok(text.parse().ok().filter(fits).ok_or_else(refusal)? as u16)
     }
 
-    fn into_trial(mut self) -> Result<Trial, Refusal> {
-        self.others.sort_unstable();
+    fn into_trial(self) -> Result<Trial, Refusal> {
         let name = self
             .get("trial")
             .ok_or(Refusal::invalid("Add the field `trial`, with any text."))?;
@@ -201,14 +184,9 @@ impl Fields {
             name: name.to_owned(),
             key: key_of(name),
             status: self.number("status", 200, 200..=599)?,
-            others: blake3::hash(self.others.as_flattened()),
             delay: Duration::from_millis(self.number("delay_ms", 0, 0..=30_000)?.into()),
         })
     }
-}
-
-fn hash_of_field(name: &str) -> blake3::Hasher {
-    blake3::Hasher::new_keyed(blake3::hash(name.as_bytes()).as_bytes())
 }
 
 fn unreadable(status: StatusCode, expected: &str) -> Refusal {

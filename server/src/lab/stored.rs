@@ -91,7 +91,7 @@ pub async fn unique(runs: &Runs, trial: &Trial) -> Ran {
 }
 
 pub async fn dedup(runs: &Runs, trial: &Trial) -> Ran {
-    let intent = Intent::new(&trial.key, trial.others.as_bytes());
+    let intent = Intent::new(&trial.key, "");
     BY_TRIAL
         .run(&runs.pool, intent, |tx| {
             Box::pin(write_then_work(runs, tx, trial))

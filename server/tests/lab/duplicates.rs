@@ -146,9 +146,12 @@ async fn each_answer_says_whether_it_ran_waited_was_replayed_or_was_refused() {
     );
     let mut answers = join_all((0..2).map(|_| shop.send("dedup", &none, &fields))).await;
     answers.sort_by_key(Answer::is_replay);
-    answers.push(shop.send("dedup", &none, &json!({ "trial": "a" })).await);
     answers.push(
         shop.send("dedup", &none, &json!({ "trial": "a", "amount": 5 }))
+            .await,
+    );
+    answers.push(
+        shop.send("dedup", &none, &json!({ "trial": "a", "delay_ms": -1 }))
             .await,
     );
     let told = answers
@@ -160,7 +163,7 @@ async fn each_answer_says_whether_it_ran_waited_was_replayed_or_was_refused() {
             (201, "ran"),
             (201, "waited"),
             (201, "replayed"),
-            (422, "refused")
+            (400, "refused")
         ]
     );
 }
