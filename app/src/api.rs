@@ -28,7 +28,10 @@ pub async fn place_order(
         name,
         address,
     };
-    customer.place_order(&submission().await?, &draft).await
+    customer
+        .place_order(&submission().await?, &draft)
+        .await
+        .inspect_err(mark_bad_input)
 }
 
 /// Saves a delivery note over the `version` that the page showed, and gives the new version.
@@ -42,6 +45,7 @@ pub async fn save_note(
     customer
         .save_note(&submission().await?, &number, version, &note)
         .await
+        .inspect_err(mark_bad_input)
 }
 
 #[server(endpoint = "cancel-order")]
@@ -55,4 +59,13 @@ async fn submission() -> Result<onceform::Submission, ShopError> {
     leptos_axum::extract()
         .await
         .map_err(ShopError::from_server_fn_error)
+}
+
+/// Leptos answers every error with a 500, which would count a typing slip as the shop's fault.
+#[cfg(feature = "ssr")]
+fn mark_bad_input(error: &ShopError) {
+    if !error.fields.is_empty() {
+        expect_context::<leptos_axum::ResponseOptions>()
+            .set_status(http::StatusCode::UNPROCESSABLE_ENTITY);
+    }
 }

@@ -3,8 +3,10 @@
 use app::api::{CancelOrder, PlaceOrder, ReadAccount, SaveNote};
 use axum::Router;
 use axum::extract::Request;
-use axum::http::{HeaderValue, header};
+use axum::handler::HandlerWithoutStateExt;
+use axum::http::{HeaderValue, StatusCode, header};
 use axum::middleware::{from_fn, from_fn_with_state};
+use axum::response::Html;
 use axum::routing::{get, get_service, post};
 use leptos::server_fn::ServerFn;
 use metrics_exporter_prometheus::PrometheusHandle;
@@ -87,7 +89,11 @@ fn assets(settings: &Settings) -> Router {
             "no built site, so no styles or WASM: run from inside dist, or set LEPTOS_SITE_ROOT"
         );
     }
-    let files = ServeDir::new(site).precompressed_br().precompressed_gzip();
+    let not_found = async || (StatusCode::NOT_FOUND, Html(include_str!("not_found.html")));
+    let files = ServeDir::new(site)
+        .fallback(not_found.into_service())
+        .precompressed_br()
+        .precompressed_gzip();
     // File names don't change between builds, so a browser must ask before it reuses one.
     let revalidate = SetResponseHeaderLayer::overriding(
         header::CACHE_CONTROL,
@@ -97,7 +103,6 @@ fn assets(settings: &Settings) -> Router {
         header::VARY,
         HeaderValue::from_static("accept-encoding"),
     );
-    let not_found = async || axum::http::StatusCode::NOT_FOUND;
     Router::new().fallback_service(
         get_service(files)
             .fallback(not_found)

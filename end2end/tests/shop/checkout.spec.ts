@@ -133,6 +133,16 @@ test("the embedded store takes one order, and forgets nothing in a crash", async
   expect([await again.json()]).toEqual(await checkout.orders());
 });
 
+test("a wrong field is a 422, and an unknown address gets a page", async ({ page, shop }) => {
+  const checkout = await Checkout.open(page, shop);
+  await checkout.field("Quantity").fill("0");
+  const answer = page.waitForResponse((response) => response.request().method() === "POST");
+  await checkout.button.click();
+  expect((await answer).status()).toBe(422);
+  expect((await page.goto(`${shop.url}/nowhere`))?.status()).toBe(404);
+  await expect(page.getByRole("link", { name: "go to the shop" })).toBeVisible();
+});
+
 test("each visitor has a wallet and orders of their own", async ({ browser, page, shop }) => {
   const first = await Checkout.open(page, shop);
   await first.button.click();
