@@ -107,11 +107,13 @@ fn decide(standing: Standing, late: bool, may_resume: bool) -> Result<Step, Deni
     match standing {
         Standing::Unsent if late => Err(Denied::TokenExpired),
         Standing::Unsent => Ok(Step::Claim { resumed: false }),
-        Standing::Rearmed if !late => Ok(Step::Claim { resumed: true }),
-        Standing::Rearmed | Standing::Lost | Standing::Lapsed(_) if may_resume => {
+        Standing::UnsentHere | Standing::Rearmed if !late => Ok(Step::Claim { resumed: true }),
+        Standing::UnsentHere | Standing::Rearmed | Standing::Lost | Standing::Lapsed(_)
+            if may_resume =>
+        {
             Ok(Step::Claim { resumed: true })
         }
-        Standing::Rearmed | Standing::Lost => Err(Denied::TokenLost),
+        Standing::UnsentHere | Standing::Rearmed | Standing::Lost => Err(Denied::TokenLost),
         Standing::Lapsed(_) | Standing::Unreadable => Err(Denied::Unknown),
         Standing::Running(_, lease) => Ok(Step::Wait(lease)),
         Standing::Done(_, result) => Ok(Step::Replay(result)),
@@ -130,6 +132,7 @@ impl Engine {
             false => Seen {
                 value: token.map(|token| token.record().encode()),
                 left: None,
+                replicated: false,
                 generation: token.map(|token| token.generation),
             },
         };
@@ -204,6 +207,7 @@ impl Engine {
             return Ok(Err(Seen {
                 value,
                 left: None,
+                replicated: false,
                 generation,
             }));
         }

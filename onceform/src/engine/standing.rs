@@ -14,6 +14,9 @@ use crate::{protocol::Progress, store::Snapshot};
 pub(crate) enum Standing {
     /// It has never run.
     Unsent,
+    /// It has never run here. But its route is resumable, so a replica that was promoted beside
+    /// this primary would have run it.
+    UnsentHere,
     /// It may have run before a loss, and has been armed again.
     Rearmed,
     /// The store can't tell whether it ran.
@@ -35,6 +38,8 @@ pub(super) struct Seen {
     /// The record's time left. A swap doesn't tell it.
     pub left: Option<Duration>,
     pub generation: Option<u64>,
+    /// Only a read tells this.
+    pub replicated: bool,
 }
 
 impl From<Snapshot> for Seen {
@@ -44,6 +49,7 @@ impl From<Snapshot> for Seen {
             value,
             left,
             generation: Some(snapshot.generation.0),
+            replicated: snapshot.replicated,
         }
     }
 }
@@ -51,10 +57,14 @@ impl From<Snapshot> for Seen {
 impl Seen {
     /// `token` comes with the time now. Without one, a submission with no record is new.
     pub fn standing(&self, token: Option<(&Token, u64)>) -> Standing {
+        let unsent = match token {
+            Some((token, _)) if token.action.resumable && self.replicated => Standing::UnsentHere,
+            _ => Standing::Unsent,
+        };
         let Some(value) = &self.value else {
             return match token {
                 Some((token, now)) if !self.proves_unsent(token, now) => Standing::Lost,
-                _ => Standing::Unsent,
+                _ => unsent,
             };
         };
         match Record::decode(value) {
@@ -62,7 +72,7 @@ impl Seen {
                 Standing::Lost
             }
             Some((Record::Token { doubted: true, .. }, _)) => Standing::Rearmed,
-            Some((Record::Token { doubted: false, .. }, _)) => Standing::Unsent,
+            Some((Record::Token { doubted: false, .. }, _)) => unsent,
             Some((
                 Record::Claim {
                     content,
@@ -97,7 +107,7 @@ impl Standing {
             Self::Running(content, _) | Self::Lapsed(content) | Self::Done(content, _) => {
                 Some(content)
             }
-            Self::Unsent | Self::Rearmed | Self::Lost | Self::Unreadable => None,
+            Self::Unsent | Self::UnsentHere | Self::Rearmed | Self::Lost | Self::Unreadable => None,
         }
     }
 
@@ -113,7 +123,7 @@ impl Standing {
             Self::Unsent => Progress::Unsent,
             Self::Running(..) => Progress::Running,
             Self::Done(..) => Progress::Done,
-            Self::Rearmed => Progress::Resend,
+            Self::UnsentHere | Self::Rearmed => Progress::Resend,
             Self::Lost | Self::Lapsed(_) if may_resume => Progress::Resend,
             Self::Lost | Self::Lapsed(_) | Self::Unreadable => Progress::Unknown,
         }

@@ -95,7 +95,7 @@ impl Engine {
             let standing = seen.standing(Some((held, now)));
             let may_resume = standing.may_resume(held.action.resumable, Some((held, now)));
             token.doubted = match standing {
-                Standing::Unsent => false,
+                Standing::Unsent | Standing::UnsentHere => false,
                 Standing::Rearmed => true,
                 Standing::Lost if confirmed || may_resume => true,
                 Standing::Lost => return Err(Denied::TokenLost),
@@ -120,14 +120,7 @@ impl Engine {
                 wants_generation: false,
             };
             if self.swap(swap).await?.outcome == SwapOutcome::Done {
-                return Ok((
-                    token,
-                    if token.doubted {
-                        Progress::Resend
-                    } else {
-                        Progress::Unsent
-                    },
-                ));
+                return Ok((token, standing.progress(true)));
             }
         }
     }

@@ -57,6 +57,7 @@ pub(super) enum Turn {
     /// The place is first.
     Come,
     /// Only asking again can tell.
+    #[cfg_attr(not(any(feature = "redis", feature = "zookeeper")), allow(dead_code))]
     Unsure,
 }
 

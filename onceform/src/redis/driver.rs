@@ -168,7 +168,11 @@ impl Driver {
             (None, convert(replies.next()?)?)
         };
         let id = history_id(&replication, cluster.as_ref())?;
-        Ok(History { id, marker })
+        Ok(History {
+            id,
+            marker,
+            replicated: replication.has_had_replica(),
+        })
     }
 }
 

@@ -42,6 +42,8 @@ pub(crate) struct History {
     pub(super) id: u64,
     /// Absent until one is made, and after a flush.
     pub(super) marker: Option<u64>,
+    /// Whether a replica has shared this history.
+    pub(crate) replicated: bool,
 }
 
 /// Condenses `INFO replication` and, from a cluster, `CLUSTER INFO`.
@@ -66,6 +68,7 @@ impl Route<'_> {
             History {
                 id,
                 marker: Some(marker),
+                ..
             } => Ok(Generation(id ^ marker)),
             History { marker: None, .. } => Box::pin(self.mark()).await,
         }

@@ -38,6 +38,11 @@ impl Info {
         self.0.contains(",state=online,")
     }
 
+    /// The backlog starts with the first replica, and its end changes the replication id.
+    pub(super) fn has_had_replica(&self) -> bool {
+        self.get("repl_backlog_active") == Some("1")
+    }
+
     /// Whether `SET` takes `IFEQ`.
     pub(super) fn compares_natively(&self) -> bool {
         self.version("redis_version") >= Some((8, 4))

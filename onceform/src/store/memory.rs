@@ -200,6 +200,7 @@ impl Store for MemoryStore {
         let live = shard.records.get(&key).filter(|kept| kept.expires > now);
         let record = live.map(|kept| (kept.value.clone(), kept.expires - now));
         Box::pin(ready(Ok(Snapshot {
+            replicated: false,
             record,
             generation: self.0.generation,
         })))

@@ -131,6 +131,8 @@ pub struct Snapshot {
     pub record: Option<(Bytes, Duration)>,
     /// The generation at the read or just after it, never from before.
     pub generation: Generation,
+    /// Whether this generation has had a replica, which may since have been promoted beside it.
+    pub replicated: bool,
 }
 
 /// Why a store gave no answer.

@@ -267,6 +267,20 @@ async fn a_lost_token_runs_unasked_on_a_resumable_route_while_receipts_are_kept(
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_primary_that_may_have_been_replaced_never_calls_a_resumable_token_unsent() {
+    let app = App::new();
+    app.store.replicated.store(true, SeqCst);
+    let (plain, resumable) = (app.open("/form").await, app.open("/resumable").await);
+    assert_eq!(app.renew(&resumable, "").await.unwrap().1, "resend");
+    pass(HOUR).await;
+    assert_eq!(app.report(&resumable).await["state"], "resend");
+    assert_ran(&app.send(resumable.post(), "").await, 1);
+    assert!(app.last_submission().is_resumed());
+    // No other primary would have run this one.
+    assert_refused(&app.send(plain.post(), "").await, 410, "token-expired");
+}
+
+#[tokio::test(start_paused = true)]
 async fn a_run_in_flight_through_a_flush_leaves_its_receipt() {
     let app = App::new();
     app.send_and_leave(keyed("/key", "k").header("x-sleep", 15), "")

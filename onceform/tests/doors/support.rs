@@ -53,6 +53,7 @@ pub struct Faulty {
     pub memory: Mutex<MemoryStore>,
     pub generation: AtomicU64,
     pub down: AtomicBool,
+    pub replicated: AtomicBool,
     /// What happens to each of the next swaps.
     pub faults: Mutex<VecDeque<Fault>>,
     pub calls: AtomicUsize,
@@ -122,6 +123,7 @@ impl Store for Faulty {
         Box::pin(async move {
             let (memory, generation) = self.reach()?;
             Ok(Snapshot {
+                replicated: self.replicated.load(SeqCst),
                 generation,
                 ..memory.read(key).await?
             })

@@ -106,6 +106,7 @@ impl Store for RedisStore {
             Ok(Snapshot {
                 record: record_and_life(answer.reply)?,
                 generation: route.generation(answer.history).await?,
+                replicated: answer.history.is_some_and(|history| history.replicated),
             })
         })
     }

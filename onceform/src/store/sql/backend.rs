@@ -90,7 +90,11 @@ impl<DB: Database> Backend for Pooled<DB> {
             Box::pin(async move {
                 let record = records::read::<DB>(connection, key).await?;
                 let generation = generations.current::<DB>(connection).await?;
-                Ok(Snapshot { record, generation })
+                Ok(Snapshot {
+                    record,
+                    generation,
+                    replicated: false,
+                })
             })
         }))
     }
