@@ -166,7 +166,9 @@ impl RedisServer {
 
     /// Saves the data, so that every later [`restart`](Self::restart) goes back to it.
     pub async fn snapshot(&self) {
-        self.run(&["SAVE"]).await;
+        // It is refused until the save that fed a new replica has been cleared away.
+        let save = || async { self.try_command::<()>(&["SAVE"]).await.ok() };
+        eventually("Redis has saved", save).await;
     }
 
     /// Kills it, losing whatever is not in a snapshot.

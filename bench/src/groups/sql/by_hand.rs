@@ -18,7 +18,7 @@ async fn begin(db: &Database) -> sqlx::Result<Transaction<'static, Any>> {
 /// As in the kit, it fails on a PostgreSQL transaction that an ignored error has spoiled.
 async fn commit(db: &Database, mut tx: Transaction<'_, Any>) -> Result<()> {
     match db.dialect {
-        Postgres => drop(tx.execute("SAVEPOINT sound; COMMIT AND CHAIN").await?),
+        Postgres => _ = tx.execute("SAVEPOINT sound; COMMIT AND CHAIN").await?,
         Sqlite | MySql => tx.commit().await?,
     }
     Ok(())
