@@ -71,32 +71,37 @@ for (const [name, options] of Object.entries(browsers)) {
       expect(trial.runs()).toHaveLength(1);
     });
 
-    for (const when of ["after its answer", "while pending"]) {
-      test(`a form that was left ${when} is usable after Back, and still spent`, async ({
-        trial,
-      }) => {
-        await open(trial.url("/order"));
-        await tab.evaluate(
-          "addEventListener('pageshow', (event) => (window.restored = event.persisted))",
-        );
-        if (when === "while pending") await trial.hold();
-        await tab.click(SUBMIT);
-        await (when === "while pending" ? trial.started() : expectState("done"));
-        await tab.evaluate("setTimeout(() => location.assign('/thanks'))");
-        await expectIn("document.querySelector('h2')?.textContent").toBe("Thank you");
-        await trial.release();
-        await tab.evaluate("setTimeout(() => history.back())");
+    test.describe("the back/forward cache", () => {
+      // Chromium declines to cache about one page in thirty, and doesn't say why.
+      test.describe.configure({ retries: 3 });
 
-        await expectResult("Order 1: tea");
-        // A browser may decline to cache a page that has a request open.
-        if (when === "after its answer") await expectIn("window.restored").toBe(true);
-        await tab.click(SUBMIT);
-        await expectState("replayed");
-        expect(trial.runs()).toHaveLength(1);
-        await tab.type("[name=coupon]", "x");
-        await tab.click(SUBMIT);
-        await expectResult("Order 2: tea");
-      });
-    }
+      for (const when of ["after its answer", "while pending"]) {
+        test(`a form that was left ${when} is usable after Back, and still spent`, async ({
+          trial,
+        }) => {
+          await open(trial.url("/order"));
+          await tab.evaluate(
+            "addEventListener('pageshow', (event) => (window.restored = event.persisted))",
+          );
+          if (when === "while pending") await trial.hold();
+          await tab.click(SUBMIT);
+          await (when === "while pending" ? trial.started() : expectState("done"));
+          await tab.evaluate("setTimeout(() => location.assign('/thanks'))");
+          await expectIn("document.querySelector('h2')?.textContent").toBe("Thank you");
+          await trial.release();
+          await tab.evaluate("setTimeout(() => history.back())");
+
+          await expectResult("Order 1: tea");
+          // A browser may decline to cache a page that has a request open.
+          if (when === "after its answer") await expectIn("window.restored").toBe(true);
+          await tab.click(SUBMIT);
+          await expectState("replayed");
+          expect(trial.runs()).toHaveLength(1);
+          await tab.type("[name=coupon]", "x");
+          await tab.click(SUBMIT);
+          await expectResult("Order 2: tea");
+        });
+      }
+    });
   });
 }
