@@ -85,6 +85,23 @@ async fn a_large_upload_reaches_its_handler_whole_on_little_memory() {
 }
 
 #[tokio::test]
+async fn an_upload_is_the_same_in_chunks_of_any_size() {
+    for length in [1000, 3 << 19, 5 << 20] {
+        let app = App::new();
+        let (kind, body) = multipart("x", &[("t", b"1"), (FILE, &vec![7; length])]);
+        for size in [usize::MAX, 5 << 18, 1 << 16, 999] {
+            let answer = send_stream(
+                &app.router,
+                keyed_as("/key", "k", &kind),
+                chunked(body.clone(), size),
+            )
+            .await;
+            assert_eq!(answer.body, "run 1", "{length} bytes in chunks of {size}");
+        }
+    }
+}
+
+#[tokio::test]
 async fn a_raised_limit_also_raises_the_extractors() {
     let app = App::with(|settings| settings.max_body(8 << 20));
     let text = format!("\"{}\"", "a".repeat(5 << 20));

@@ -11,6 +11,8 @@ use crate::{engine::record::frame, http::Refusal, protocol::Code};
 
 /// The parser holds all that it can't place yet, so a body with no boundaries must be stopped.
 const MAX_UNPLACED: usize = 1 << 20;
+/// The parser is fed this much at a time, so that one large chunk doesn't count as unplaced.
+const LARGEST_PIECE: usize = MAX_UNPLACED / 8;
 
 pub(super) async fn read(intake: &mut Intake<'_>, headers: &HeaderMap) -> Result<Fields, Refusal> {
     let content_type = headers
@@ -19,16 +21,22 @@ pub(super) async fn read(intake: &mut Intake<'_>, headers: &HeaderMap) -> Result
     let boundary = multer::parse_boundary(content_type.unwrap_or_default()).map_err(refusal)?;
     let max_text = intake.engine.settings.max_body;
     let (unplaced, unreserved) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let chunks = stream::try_unfold(intake, |intake| async {
+    let chunks = stream::try_unfold((intake, Bytes::new()), |(intake, mut rest)| async {
         // The parser takes chunks for as long as they are ready. This makes it stop and parse.
         tokio::task::yield_now().await;
         if unplaced.load(Relaxed) > MAX_UNPLACED {
             return Err(refusal(multer::Error::IncompleteHeaders));
         }
         intake.reserve_memory(unreserved.swap(0, Relaxed))?;
-        let chunk = intake.next_stored().await?;
-        unplaced.fetch_add(chunk.as_ref().map_or(0, Bytes::len), Relaxed);
-        Ok(chunk.map(|chunk| (chunk, intake)))
+        if rest.is_empty() {
+            let Some(chunk) = intake.next_stored().await? else {
+                return Ok(None);
+            };
+            rest = chunk;
+        }
+        let piece = rest.split_to(rest.len().min(LARGEST_PIECE));
+        unplaced.fetch_add(piece.len(), Relaxed);
+        Ok(Some((piece, (intake, rest))))
     });
     let mut parts = multer::Multipart::new(chunks, boundary);
     let (mut fields, mut text_left) = (Fields::default(), max_text);
