@@ -1,17 +1,15 @@
 //! Decides whether a request runs, waits, is replayed or is refused.
 
-use std::{
-    sync::Arc,
-    time::{Duration, Instant},
-};
+use std::time::Duration;
 
 use bytes::Bytes;
 
 use super::{
-    Engine, Lease, SubmissionId,
+    Engine, Lease, Submission, SubmissionId,
     lease::Claim,
     record::{Fingerprint, Record},
     standing::{Seen, Standing},
+    telemetry::StoreCall,
     token::Token,
 };
 use crate::{
@@ -23,7 +21,6 @@ use crate::{
 const RESEND_WITHIN: Duration = Duration::from_millis(950);
 
 /// One request for a submission.
-#[derive(Clone)]
 pub(crate) struct Attempt {
     pub id: SubmissionId,
     pub caller: [u8; 16],
@@ -85,6 +82,15 @@ impl Denied {
 }
 
 impl Door {
+    /// As spans and metrics give it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Form { .. } => "form",
+            Self::Key => "key",
+            Self::Run => "run",
+        }
+    }
+
     pub fn token(&self) -> Option<&Token> {
         match self {
             Self::Form { token, .. } => Some(token),
@@ -120,15 +126,15 @@ fn decide(standing: Standing, late: bool, may_resume: bool) -> Result<Step, Deni
     }
 }
 
-impl Engine {
-    /// Must be polled to its end, or a claim may be left with no run: see [`Engine::detached`].
-    pub async fn claim(self: &Arc<Self>, attempt: &Attempt) -> Result<Claimed, Denied> {
-        let key = attempt.id.key();
+impl Submission {
+    /// Must be polled to its end, or a claim may be left with no run: see [`Self::detached`].
+    pub(crate) async fn claim(&self) -> Result<Claimed, Denied> {
+        let (engine, attempt) = (self.engine(), self.attempt());
         let token = attempt.door.token();
         let late = matches!(attempt.door, Door::Form { late: true, .. });
         // The first guess is the usual case, so that one swap settles it.
         let mut seen = match late {
-            true => self.read(key).await?.into(),
+            true => engine.read(attempt.id.key()).await?.into(),
             false => Seen {
                 value: token.map(|token| token.record().encode()),
                 left: None,
@@ -136,33 +142,21 @@ impl Engine {
                 generation: token.map(|token| token.generation),
             },
         };
-        let content = self.keyring.fingerprint(&attempt.content);
+        let content = engine.keyring.fingerprint(&attempt.content);
         let mut deadline = None;
         loop {
-            let token = token.map(|token| (token, self.now()));
-            let standing = seen.standing(token);
-            match standing
-                .content()
-                .filter(|&&kept| kept != content)
-                .map(|kept| self.keyring.matches(kept, &attempt.content))
-            {
-                Some(Some(false)) => return Err(Denied::ContentChanged),
-                Some(None) => return Err(Denied::UnknownSecret),
-                Some(Some(true)) | None => {}
-            }
-            let may_resume = standing.may_resume(attempt.resumable, token);
-            let step = decide(standing, late, may_resume);
-            seen = match step.inspect_err(|denied| self.report(attempt.id, denied))? {
+            seen = match self.next_step(&seen, &content, late)? {
                 Step::Replay(result) => return Ok(Claimed::Replay(result)),
-                Step::Wait(_) if seen.left.is_none() => self.read(key).await?.into(),
+                Step::Wait(_) if seen.left.is_none() => engine.read(attempt.id.key()).await?.into(),
                 Step::Wait(lease) => {
                     let deadline = *deadline
-                        .get_or_insert_with(|| tokio::time::Instant::now() + self.settings.wait);
-                    Box::pin(self.wait(key, seen.value.unwrap_or_default(), lease, deadline))
-                        .await?
+                        .get_or_insert_with(|| tokio::time::Instant::now() + engine.settings.wait);
+                    let claim = seen.value.unwrap_or_default();
+                    Box::pin(engine.wait(attempt.id.key(), claim, lease, deadline)).await?
                 }
                 Step::Claim { resumed } => {
-                    match self.take(attempt, content, seen, resumed).await? {
+                    let claim = Claim::new(engine, attempt, content, seen.value);
+                    match self.take(claim, seen.generation, resumed).await? {
                         Ok(lease) => return Ok(Claimed::First(lease)),
                         Err(found) => found,
                     }
@@ -171,26 +165,39 @@ impl Engine {
         }
     }
 
-    /// Swaps a claim in for what was seen, or tells what is there instead.
+    fn next_step(&self, seen: &Seen, content: &Fingerprint, late: bool) -> Result<Step, Denied> {
+        let (engine, attempt) = (self.engine(), self.attempt());
+        let token = attempt.door.token().map(|token| (token, engine.now()));
+        let standing = seen.standing(token);
+        match standing
+            .content()
+            .filter(|&kept| kept != content)
+            .map(|kept| engine.keyring.matches(kept, &attempt.content))
+        {
+            Some(Some(false)) => return Err(Denied::ContentChanged),
+            Some(None) => return Err(Denied::UnknownSecret),
+            Some(Some(true)) | None => {}
+        }
+        let may_resume = standing.may_resume(attempt.resumable, token);
+        decide(standing, late, may_resume).inspect_err(|denied| engine.report(attempt.id, denied))
+    }
+
+    /// Swaps a claim in for what was seen in that generation, or tells what is there instead.
     async fn take(
-        self: &Arc<Self>,
-        attempt: &Attempt,
-        content: Fingerprint,
-        seen: Seen,
+        &self,
+        claim: Box<Claim>,
+        seen_in: Option<u64>,
         resumed: bool,
     ) -> Result<Result<Lease, Seen>, Denied> {
-        let slot = self
-            .running
-            .clone()
-            .try_acquire_owned()
-            .map_err(|_| Denied::Overloaded)?;
-        let claim = Claim::new(self, attempt, content, seen.value);
-        let started = Instant::now();
-        let answer = match self.send_claim(&claim, claim.replaced.clone()).await {
+        let engine = self.engine();
+        let slot = engine.running.clone().try_acquire_owned();
+        let slot = slot.map_err(|_| Denied::Overloaded)?;
+        let mut call = engine.send_claim(&claim, claim.replaced.clone());
+        let answer = match (&mut call).await {
             // Nothing was written, so there is nothing to withdraw.
             Err(StoreError::Full) => return Err(StoreError::Full.into()),
             Ok(swapped) if !claim.is_found_by(&swapped) => Ok(swapped),
-            unsure => Box::pin(self.resend_claim(&claim, unsure, started)).await,
+            unsure => Box::pin(engine.resend_claim(&claim, unsure, call.elapsed())).await,
         };
         let Swapped {
             outcome,
@@ -198,7 +205,7 @@ impl Engine {
         } = match answer {
             Ok(swapped) => swapped,
             Err(error) => {
-                self.tasks.spawn(self.clone().withdraw(claim, slot));
+                engine.tasks.spawn(engine.clone().withdraw(claim, slot));
                 return Err(error.into());
             }
         };
@@ -212,20 +219,19 @@ impl Engine {
             }));
         }
         // A token that an old snapshot brought back looks like any other until now.
-        let revived = claim.is_for_form() && generation != seen.generation;
-        let lease = Lease::new(self.clone(), attempt, claim, slot, resumed || revived);
-        if revived && !attempt.resumable {
-            lease.free().await;
+        let revived = claim.is_for_form() && generation != seen_in;
+        self.set_resumed(resumed || revived);
+        let lease = Lease::new(self.clone(), claim, slot);
+        if revived && !self.attempt().resumable {
+            Box::pin(lease.free()).await;
             return Err(Denied::TokenLost);
         }
         Ok(Ok(lease))
     }
+}
 
-    fn send_claim(
-        &self,
-        claim: &Claim,
-        expect: Option<Bytes>,
-    ) -> impl Future<Output = Result<Swapped, StoreError>> {
+impl Engine {
+    fn send_claim(&self, claim: &Claim, expect: Option<Bytes>) -> StoreCall<'_, Swapped> {
         self.swap(claim.swap_in(expect, self.settings.lease))
     }
 
@@ -233,10 +239,10 @@ impl Engine {
         &self,
         claim: &Claim,
         first_answer: Result<Swapped, StoreError>,
-        started: Instant,
+        took: Duration,
     ) -> Result<Swapped, StoreError> {
         let swapped = match first_answer {
-            Err(_) if started.elapsed() < RESEND_WITHIN => {
+            Err(_) if took < RESEND_WITHIN => {
                 self.send_claim(claim, claim.replaced.clone()).await?
             }
             answer => answer?,

@@ -1,19 +1,18 @@
 //! Work that outlives whoever awaits it.
 
 use std::{
-    future::Future,
     pin::Pin,
     task::{Context, Poll},
 };
 
 use tokio::runtime::Handle;
-use tokio_util::task::task_tracker::TrackedFuture;
-use tracing::{Instrument, Span, instrument::Instrumented};
+use tokio_util::task::task_tracker::TaskTrackerToken;
+use tracing::{Instrument, instrument::Instrumented};
 
-use super::Engine;
+use super::{Submission, telemetry};
 
-impl Engine {
-    /// Runs `work` to its end, and has shutdown wait for it.
+impl Submission {
+    /// Runs `work` to its end in this submission's span, and has shutdown wait for it.
     ///
     /// It is polled in place, and moves to a task of its own only if it is dropped unfinished, as
     /// when a client disconnects. So the usual request pays for no task.
@@ -21,18 +20,19 @@ impl Engine {
     /// Keep `work` small by boxing what it seldom awaits: it is allocated for every request, and
     /// allocators are quickest below a kilobyte.
     #[inline]
-    pub fn detached<F>(&self, span: Span, work: F) -> Detached<F>
+    pub(crate) fn detached<F>(self, work: impl FnOnce(Self) -> F) -> Detached<F>
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        Detached(Some(
-            self.tasks.track_future(Box::pin(work).instrument(span)),
-        ))
+        let span = telemetry::span(self.attempt());
+        let delays_shutdown = self.engine().tasks.token();
+        let work = Box::pin(work(self)).instrument(span);
+        Detached(Some((work, delays_shutdown)))
     }
 }
 
 pub(crate) struct Detached<F: Future<Output: Send> + Send + 'static>(
-    Option<TrackedFuture<Instrumented<Pin<Box<F>>>>>,
+    Option<(Instrumented<Pin<Box<F>>>, TaskTrackerToken)>,
 );
 
 impl<F: Future<Output: Send> + Send + 'static> Future for Detached<F> {
@@ -40,19 +40,22 @@ impl<F: Future<Output: Send> + Send + 'static> Future for Detached<F> {
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<F::Output> {
         // Taken out while it is polled, so that work that panics is not moved on.
-        let mut work = self.0.take().expect("polled after it finished");
-        let poll = Pin::new(&mut work).poll(cx);
-        self.0 = poll.is_pending().then_some(work);
+        let mut running = self.0.take().expect("polled after it finished");
+        let poll = Pin::new(&mut running.0).poll(cx);
+        self.0 = poll.is_pending().then_some(running);
         poll
     }
 }
 
 impl<F: Future<Output: Send> + Send + 'static> Drop for Detached<F> {
     fn drop(&mut self) {
-        if let Some(work) = self.0.take()
+        if let Some((work, delays_shutdown)) = self.0.take()
             && let Ok(runtime) = Handle::try_current()
         {
-            runtime.spawn(work);
+            runtime.spawn(async move {
+                work.await;
+                drop(delays_shutdown);
+            });
         }
     }
 }

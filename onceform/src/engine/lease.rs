@@ -1,6 +1,6 @@
 //! A claim from its owner's side: holding it, and each way of ending it.
 
-use std::{future::Future, panic::AssertUnwindSafe, pin::Pin, sync::Arc, time::Duration};
+use std::{convert::Infallible, panic::AssertUnwindSafe, pin::Pin, sync::Arc, time::Duration};
 
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use tokio::{sync::OwnedSemaphorePermit, time};
 
 use super::{
-    Attempt, Denied, Engine, Submission,
+    Attempt, Denied, Engine, Submission, Verdict,
     claim::is_unclaimed,
     millis,
     record::{Fingerprint, Record},
@@ -192,25 +192,16 @@ impl Engine {
 
 /// The right to run a submission.
 pub(crate) struct Lease {
-    engine: Arc<Engine>,
-    claim: Box<Claim>,
     pub submission: Submission,
+    claim: Box<Claim>,
     _slot: OwnedSemaphorePermit,
 }
 
 impl Lease {
-    pub(super) fn new(
-        engine: Arc<Engine>,
-        attempt: &Attempt,
-        claim: Box<Claim>,
-        slot: OwnedSemaphorePermit,
-        resumed: bool,
-    ) -> Self {
-        let submission = Submission::new(engine.clone(), attempt, resumed);
+    pub(super) fn new(submission: Submission, claim: Box<Claim>, slot: OwnedSemaphorePermit) -> Self {
         Self {
-            engine,
-            claim,
             submission,
+            claim,
             _slot: slot,
         }
     }
@@ -225,62 +216,82 @@ impl Lease {
         }
     }
 
-    async fn renew(&self) -> std::convert::Infallible {
-        let lease = self.engine.settings.lease;
+    async fn renew(&self) -> Infallible {
+        let engine = self.submission.engine();
+        let lease = engine.settings.lease;
         let renewal = Ending::Ran(self.claim.with_lease(lease));
         loop {
             time::sleep(lease / 3).await;
-            if let Ok(false) = self
-                .engine
-                .replace_persistently(&self.claim, &renewal)
-                .await
-            {
+            if let Ok(false) = engine.replace_persistently(&self.claim, &renewal).await {
                 // It was taken over. The receipt's write will find the same, and report it.
                 return std::future::pending().await;
             }
         }
     }
 
-    /// Keeps the result, given in parts. With no parts, duplicates learn only that it ran.
-    pub fn keep(self, result: &[&[u8]]) -> impl Future<Output = ()> + use<> {
-        if let Some(expiry) = self.claim.token_expiry {
-            self.engine.live_tokens.give_back(expiry);
-        }
-        let receipt = self.claim.receipt(result);
-        self.end(Ending::Ran(receipt))
-    }
-
-    /// Undoes the claim, so the submission may run again.
-    pub async fn free(self) {
-        Box::pin(self.end(Ending::Freed)).await;
-    }
-
-    /// Ends the lease with the outcome open, as a crash would, and tells what the sender is told.
-    pub async fn abandon(self, resumable: bool) -> Denied {
-        let denied = match resumable {
-            true => {
-                StoreError::unavailable("the handler could not tell whether it took effect").into()
+    /// Ends the lease as the verdict asks. An error is what the sender gets in place of the result.
+    ///
+    /// The result is given in parts. With none, duplicates learn only that it ran.
+    pub fn conclude(
+        self,
+        verdict: Verdict,
+        result: &[&[u8]],
+    ) -> impl Future<Output = Result<(), Denied>> + use<> {
+        let ending = match verdict {
+            Verdict::Ran => {
+                if let Some(expiry) = self.claim.token_expiry {
+                    self.submission.engine().live_tokens.give_back(expiry);
+                }
+                Ending::Ran(self.claim.receipt(result))
             }
-            false => Denied::Unknown,
+            Verdict::DidNothing | Verdict::ContentChanged => Ending::Freed,
+            // The outcome is left open, as a crash would leave it.
+            Verdict::Uncertain => Ending::Ran(self.claim.with_lease(Duration::ZERO)),
         };
-        let (engine, id) = (self.engine.clone(), self.submission.id());
-        let lapsed = self.claim.with_lease(Duration::ZERO);
-        Box::pin(self.end(Ending::Ran(lapsed))).await;
-        engine.report(id, &denied);
-        denied
+        async move {
+            let written = self.submission.engine().replace(&self.claim, &ending).await;
+            let told = self.tell(verdict);
+            self.follow_up(ending, written);
+            told
+        }
     }
 
-    /// Tries once before the sender is answered, and goes on in the background if that fails.
-    async fn end(self, ending: Ending) {
-        match self.engine.replace(&self.claim, &ending).await {
+    /// Undoes the claim before its handler has started.
+    pub(super) async fn free(self) {
+        let engine = self.submission.engine();
+        let written = engine.replace(&self.claim, &Ending::Freed).await;
+        self.follow_up(Ending::Freed, written);
+    }
+
+    fn tell(&self, verdict: Verdict) -> Result<(), Denied> {
+        let attempt = self.submission.attempt();
+        let outcome = match verdict {
+            Verdict::Ran => "ran",
+            Verdict::DidNothing => "did-nothing",
+            Verdict::ContentChanged => return Err(Denied::ContentChanged),
+            Verdict::Uncertain if attempt.resumable => {
+                let why = "the handler could not tell whether it took effect";
+                return Err(StoreError::unavailable(why).into());
+            }
+            Verdict::Uncertain => {
+                self.submission.engine().report(attempt.id, &Denied::Unknown);
+                return Err(Denied::Unknown);
+            }
+        };
+        telemetry::outcome(attempt.door.name(), outcome);
+        Ok(())
+    }
+
+    /// An ending is tried once before the sender is answered, and then in the background.
+    fn follow_up(self, ending: Ending, written: Result<bool, StoreError>) {
+        match written {
             Ok(true) => {}
             Ok(false) => self.lost(&ending),
             Err(_) => {
-                self.engine.tasks.clone().spawn(async move {
-                    if !matches!(
-                        self.engine.replace_persistently(&self.claim, &ending).await,
-                        Ok(true)
-                    ) {
+                let engine = self.submission.engine().clone();
+                engine.tasks.clone().spawn(async move {
+                    let written = engine.replace_persistently(&self.claim, &ending).await;
+                    if !matches!(written, Ok(true)) {
                         self.lost(&ending);
                     }
                 });

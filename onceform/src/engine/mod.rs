@@ -34,7 +34,7 @@ pub use self::{
     submission::{InvalidSubmissionId, Submission, SubmissionId},
     unknown::SettleError,
 };
-use self::{builder::Settings, quota::Quota, secret::Keyring, waiting::Watchers};
+use self::{builder::Settings, quota::Quota, secret::Keyring, telemetry::StoreCall, waiting::Watchers};
 pub(crate) use self::{
     claim::{Attempt, Claimed, Denied, Door},
     lease::Lease,
@@ -108,12 +108,12 @@ pub(crate) struct Engine {
 }
 
 impl Engine {
-    fn swap(&self, swap: Swap) -> impl Future<Output = Result<Swapped, StoreError>> {
-        telemetry::store_call(self.store.swap(swap))
+    fn swap(&self, swap: Swap) -> StoreCall<'_, Swapped> {
+        StoreCall::new(self.store.swap(swap))
     }
 
-    fn read(&self, key: Key) -> impl Future<Output = Result<Snapshot, StoreError>> {
-        telemetry::store_call(self.store.read(key))
+    fn read(&self, key: Key) -> StoreCall<'_, Snapshot> {
+        StoreCall::new(self.store.read(key))
     }
 
     /// Milliseconds since the Unix epoch. Leases never depend on it; only tokens and cookies do.

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::secret::SecretId;
 
 const FORMAT: u8 = 1;
+const LONGEST_HEAD: usize = 48;
 
 /// A keyed hash of a submission's content, which names its key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,21 +42,25 @@ pub(crate) enum Record {
 }
 
 impl Record {
+    /// One allocation, which its clones share.
     pub fn encode(&self) -> Bytes {
-        self.encode_with(&[])
+        Bytes::from_owner(self.head())
     }
 
     pub fn encode_with(&self, tail: &[&[u8]]) -> Bytes {
-        let mut head = [FORMAT; 64];
-        let length = postcard::to_slice(self, &mut head[1..])
-            .expect("every record's head is under 64 bytes")
-            .len();
-        let head = &head[..=length];
-        let mut value =
-            Vec::with_capacity(head.len() + tail.iter().map(|part| part.len()).sum::<usize>());
-        value.extend_from_slice(head);
+        let head = self.head();
+        let length = head.length + tail.iter().map(|part| part.len()).sum::<usize>();
+        let mut value = Vec::with_capacity(length);
+        value.extend_from_slice(head.as_ref());
         tail.iter().for_each(|part| value.extend_from_slice(part));
         value.into()
+    }
+
+    fn head(&self) -> Head {
+        let mut bytes = [FORMAT; LONGEST_HEAD];
+        let written = postcard::to_slice(self, &mut bytes[1..]).expect("every record's head fits");
+        let length = 1 + written.len();
+        Head { bytes, length }
     }
 
     /// The record and its tail, or `None` if it is damaged or of a later format.
@@ -66,6 +71,18 @@ impl Record {
         let (record, tail) = postcard::take_from_bytes(rest).ok()?;
         let has_tail = matches!(record, Self::Receipt { .. } | Self::Note);
         (has_tail || tail.is_empty()).then(|| (record, value.slice_ref(tail)))
+    }
+}
+
+/// A record up to its tail.
+struct Head {
+    bytes: [u8; LONGEST_HEAD],
+    length: usize,
+}
+
+impl AsRef<[u8]> for Head {
+    fn as_ref(&self) -> &[u8] {
+        &self.bytes[..self.length]
     }
 }
 

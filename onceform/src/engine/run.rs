@@ -193,62 +193,38 @@ where
     F: Future<Output = Result<T, E>> + Send + 'static,
 {
     let attempt = attempt.map_err(RunError::ContentInvalid)?;
-    let span = telemetry::span("run", attempt.id);
-    let owned = engine.clone();
-    let guarded = async move {
-        match owned.claim(&attempt).await {
-            Ok(Claimed::First(lease)) => {
-                let submission = lease.submission.clone();
-                let output = lease.hold(pin!(async { work(submission).await })).await;
-                conclude(&owned, &attempt, lease, output).await
-            }
-            Ok(Claimed::Replay(result)) => replay(&result),
-            Err(denied) => Err(RunError::denied(denied, attempt.id)),
+    let guarded = async |submission: Submission| match submission.claim().await {
+        Ok(Claimed::First(lease)) => {
+            let output = lease.hold(pin!(async { work(submission).await })).await;
+            conclude(lease, output).await
         }
+        Ok(Claimed::Replay(result)) => replay(&result),
+        Err(denied) => Err(RunError::denied(denied, submission.id())),
     };
-    engine.detached(span, guarded).await
+    Submission::new(engine, attempt).detached(guarded).await
 }
 
+/// `output` is `None` if the work panicked.
 async fn conclude<T: Serialize, E: Display>(
-    engine: &Engine,
-    attempt: &Attempt,
     lease: Lease,
     output: Option<Result<T, E>>,
 ) -> Result<Ran<T>, RunError<E>> {
     const PANICKED: &str = "it panicked";
-    let verdict = lease.submission.verdict_after(output.is_none());
-    match verdict {
-        Verdict::Uncertain => {
-            return Err(RunError::denied(
-                lease.abandon(attempt.resumable).await,
-                attempt.id,
-            ));
-        }
-        Verdict::ContentChanged => {
-            lease.free().await;
-            return Err(RunError::denied(Denied::ContentChanged, attempt.id));
-        }
-        Verdict::DidNothing => {
-            lease.free().await;
-            telemetry::outcome("run", "did-nothing");
-        }
-        Verdict::Ran => {
-            let kept = match &output {
-                Some(Ok(value)) => serde_json::to_vec(value).ok().map(|json| (RETURNED, json)),
-                Some(Err(error)) => Some((FAILED, error.to_string().into_bytes())),
-                None => Some((FAILED, PANICKED.into())),
-            };
-            match kept.filter(|(_, bytes)| bytes.len() <= engine.settings.max_result) {
-                Some((kind, bytes)) => lease.keep(&[kind, &bytes]).await,
-                None if matches!(output, Some(Ok(_))) => lease.keep(&[]).await,
-                None => {
-                    lease
-                        .keep(&[FAILED, b"its message was too long to keep"])
-                        .await
-                }
-            }
-            telemetry::outcome("run", "ran");
-        }
+    let submission = &lease.submission;
+    let (id, limit) = (submission.id(), submission.engine().settings.max_result);
+    let verdict = submission.verdict_after(output.is_none());
+    let kept = match &output {
+        Some(Ok(value)) => serde_json::to_vec(value).ok().map(|json| (RETURNED, json)),
+        Some(Err(error)) => Some((FAILED, error.to_string().into_bytes())),
+        None => Some((FAILED, PANICKED.into())),
+    };
+    let concluding = match kept.filter(|(_, bytes)| bytes.len() <= limit) {
+        Some((kind, bytes)) => lease.conclude(verdict, &[kind, &bytes]),
+        None if matches!(output, Some(Ok(_))) => lease.conclude(verdict, &[]),
+        None => lease.conclude(verdict, &[FAILED, b"its message was too long to keep"]),
+    };
+    if let Err(denied) = concluding.await {
+        return Err(RunError::denied(denied, id));
     }
     match output {
         Some(Ok(value)) => Ok(Ran {

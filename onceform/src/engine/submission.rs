@@ -1,6 +1,6 @@
 //! What a handler knows of its submission, and what it can say about it.
 
-use std::{fmt, str::FromStr, sync::Arc};
+use std::{fmt, str::FromStr, sync::{Arc, atomic::{AtomicBool, Ordering::Relaxed}}};
 
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 use parking_lot::Mutex;
@@ -83,40 +83,43 @@ pub struct Submission(Arc<Run>);
 
 struct Run {
     engine: Arc<Engine>,
-    id: SubmissionId,
-    caller: [u8; 16],
-    content: blake3::Hash,
-    resumed: bool,
+    attempt: Attempt,
+    resumed: AtomicBool,
     said: Mutex<Said>,
 }
 
 impl Submission {
-    pub(super) fn new(engine: Arc<Engine>, attempt: &Attempt, resumed: bool) -> Self {
-        let Attempt {
-            id,
-            caller,
-            content,
-            ..
-        } = *attempt;
+    /// No handler sees it before it is [claimed](Self::claim).
+    pub(crate) fn new(engine: Arc<Engine>, attempt: Attempt) -> Self {
         Self(Arc::new(Run {
             engine,
-            id,
-            caller,
-            content,
-            resumed,
+            attempt,
+            resumed: AtomicBool::new(false),
             said: Mutex::default(),
         }))
     }
 
+    pub(crate) fn engine(&self) -> &Arc<Engine> {
+        &self.0.engine
+    }
+
+    pub(crate) fn attempt(&self) -> &Attempt {
+        &self.0.attempt
+    }
+
+    pub(super) fn set_resumed(&self, resumed: bool) {
+        self.0.resumed.store(resumed, Relaxed);
+    }
+
     /// The submission's id, for a unique index or a log.
     pub fn id(&self) -> SubmissionId {
-        self.0.id
+        self.attempt().id
     }
 
     /// An `Idempotency-Key` for a call that the handler makes, the same on every run of this
     /// submission. Give each call its own name.
     pub fn outgoing_key(&self, call: &str) -> String {
-        let key = hash_parts(&[b"outgoing", &self.0.id.0, call.as_bytes()]);
+        let key = hash_parts(&[b"outgoing", self.id().as_bytes(), call.as_bytes()]);
         format!("{:032x}", u128::from_be_bytes(key))
     }
 
@@ -136,17 +139,17 @@ impl Submission {
 
     /// Whether an earlier run of this submission may have taken effect.
     pub fn is_resumed(&self) -> bool {
-        self.0.resumed
+        self.0.resumed.load(Relaxed)
     }
 
     /// A hash of who sent it: the browser and user, the API caller, or the scope.
     pub fn caller(&self) -> [u8; 16] {
-        self.0.caller
+        self.attempt().caller
     }
 
     /// A keyed hash of the content, in 20 bytes, to keep and give to [`has_content`](Self::has_content).
     pub fn content_hash(&self) -> Vec<u8> {
-        let content = self.0.engine.keyring.fingerprint(&self.0.content);
+        let content = self.engine().keyring.fingerprint(&self.attempt().content);
         [&content.secret[..], &content.hash].concat()
     }
 
@@ -154,7 +157,7 @@ impl Submission {
     /// made with a previous secret.
     pub fn has_content(&self, hash: &[u8]) -> bool {
         postcard::from_bytes(hash)
-            .is_ok_and(|kept| self.0.engine.keyring.matches(&kept, &self.0.content) == Some(true))
+            .is_ok_and(|kept| self.engine().keyring.matches(&kept, &self.attempt().content) == Some(true))
     }
 
     pub(crate) fn verdict(&self) -> Verdict {
@@ -191,6 +194,6 @@ impl Submission {
 
 impl fmt::Debug for Submission {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Submission({})", self.0.id)
+        write!(f, "Submission({})", self.id())
     }
 }

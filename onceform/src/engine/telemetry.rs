@@ -1,14 +1,19 @@
 //! Every span and metric. None holds a token, a key or any content.
 
-use std::{future::poll_fn, task::Poll, time::Instant};
+use std::{
+    pin::Pin,
+    task::{Context, Poll},
+    time::{Duration, Instant},
+};
 
+use metrics::IntoF64;
 use tracing::Span;
 
-use super::SubmissionId;
+use super::{Attempt, SubmissionId};
 use crate::store::{StoreError, StoreFuture};
 
-pub(crate) fn span(door: &'static str, id: SubmissionId) -> Span {
-    tracing::info_span!("onceform", door, submission = %id)
+pub(super) fn span(attempt: &Attempt) -> Span {
+    tracing::info_span!("onceform", door = attempt.door.name(), submission = %attempt.id)
 }
 
 /// `outcome` is `ran`, `replayed`, `did-nothing`, or a refusal's code.
@@ -29,24 +34,47 @@ pub(crate) fn outcome(door: &'static str, outcome: &'static str) {
 }
 
 /// Only a call that has to wait is timed, so a store in memory never reads the clock for this.
-pub(super) fn store_call<T>(
-    mut call: StoreFuture<'_, T>,
-) -> impl Future<Output = Result<T, StoreError>> {
-    let mut started = None;
-    poll_fn(move |cx| {
-        let Poll::Ready(answer) = call.as_mut().poll(cx) else {
-            started.get_or_insert_with(Instant::now);
-            return Poll::Pending;
-        };
-        if let Some(started) = started {
-            metrics::histogram!("onceform_store_seconds").record(started.elapsed());
+pub(super) struct StoreCall<'a, T> {
+    call: StoreFuture<'a, T>,
+    started: Option<Instant>,
+}
+
+impl<'a, T> StoreCall<'a, T> {
+    pub fn new(call: StoreFuture<'a, T>) -> Self {
+        Self {
+            call,
+            started: None,
         }
-        if let Err(error) = &answer {
+    }
+
+    pub fn elapsed(&self) -> Duration {
+        self.started.map_or(Duration::ZERO, |at| at.elapsed())
+    }
+}
+
+/// Reads the clock only if there is a recorder.
+impl<T> IntoF64 for &StoreCall<'_, T> {
+    fn into_f64(self) -> f64 {
+        self.elapsed().as_secs_f64()
+    }
+}
+
+impl<T> Future for StoreCall<'_, T> {
+    type Output = Result<T, StoreError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        let answer = self.call.as_mut().poll(cx);
+        if answer.is_pending() {
+            self.started.get_or_insert_with(Instant::now);
+        } else if self.started.is_some() {
+            metrics::histogram!("onceform_store_seconds").record(&*self);
+        }
+        if let Poll::Ready(Err(error)) = &answer {
             tracing::warn!(%error, "a store call failed");
             metrics::counter!("onceform_store_errors_total").increment(1);
         }
-        Poll::Ready(answer)
-    })
+        answer
+    }
 }
 
 pub(super) fn lease_lost(id: SubmissionId) {

@@ -1,28 +1,26 @@
 //! Runs a handler under a claim, and keeps its response.
 
-use std::{pin::pin, sync::Arc};
+use std::pin::pin;
 
 use axum::{
     body::{Body, HttpBody},
     response::{IntoResponse, Response},
 };
 use bytes::Bytes;
-use futures_util::{StreamExt, stream};
-use http::{Request, StatusCode, header};
+use futures_util::{FutureExt, StreamExt, future::ready, stream};
+use http::{Request, StatusCode, header, request::Parts, response};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
 use tokio::{sync::mpsc, time};
 use tracing::Instrument;
 
 use super::{Refusal, kept, request::Room, service::Handler};
-use crate::engine::{Attempt, Claimed, Door, Engine, Lease, Verdict, telemetry};
+use crate::{Submission, engine::{Claimed, Denied, Lease, Verdict, telemetry}, protocol::Code};
 
 /// A streamed response whose client has left is recorded for this many more leases at most.
 const LEASES_FOR_AN_ABANDONED_STREAM: u32 = 10;
 
-#[derive(Clone)]
 pub(super) struct Guard {
-    pub engine: Arc<Engine>,
-    pub attempt: Attempt,
+    pub submission: Submission,
     /// The browser that may be given the response's cookies again.
     pub browser: Option<[u8; 16]>,
 }
@@ -42,139 +40,142 @@ pub(super) fn counted<T>(door: &'static str, answer: Result<T, Refusal>) -> Resu
 impl Guard {
     /// `room` is held for as long as the request's body may be.
     pub fn run(
-        self: Box<Self>,
-        request: Request<Body>,
+        self,
+        parts: Box<Parts>,
+        body: Body,
         room: Room,
         handler: impl Handler,
     ) -> impl Future<Output = Result<Response, Refusal>> + Send {
-        let (engine, span) = (
-            self.engine.clone(),
-            telemetry::span(self.door(), self.attempt.id),
-        );
-        let mut request = Box::new(request);
-        let guarded = async move {
+        let browser = self.browser;
+        self.submission.detached(move |submission| async move {
             let _room = room;
-            let lease = match self.engine.claim(&self.attempt).await? {
+            let lease = match submission.claim().await? {
                 Claimed::First(lease) => lease,
                 Claimed::Replay(result) => {
-                    let response = kept::replay(&self.engine, &result, self.browser.as_ref())?;
-                    telemetry::outcome(self.door(), "replayed");
+                    let response = kept::replay(submission.engine(), &result, browser.as_ref())?;
+                    telemetry::outcome(submission.attempt().door.name(), "replayed");
                     return Ok(response);
                 }
             };
-            request.extensions_mut().insert(lease.submission.clone());
-            // A receipt must suit any client, so a compression layer further in is told to rest.
-            request.headers_mut().remove(header::ACCEPT_ENCODING);
-            let answer = lease.hold(pin!(self.answer(request, handler))).await;
-            self.conclude(lease, answer.flatten()).await
-        };
-        engine.detached(span, guarded)
+            let limit = submission.engine().settings.max_result;
+            let answer = {
+                let answering = pin!(async {
+                    let response = handler.handle(request(parts, body, submission)).await;
+                    let response = response.map_err(|error| {
+                        tracing::error!(error = %error.into(), "the guarded service failed");
+                    });
+                    Some(take_in(response.ok()?, limit).await)
+                });
+                lease.hold(answering).await.flatten()
+            };
+            conclude(lease, answer, browser).await
+        })
     }
+}
 
-    fn door(&self) -> &'static str {
-        if let Door::Key = self.attempt.door {
-            "key"
-        } else {
-            "form"
-        }
-    }
+#[expect(clippy::boxed_local, reason = "the box keeps the futures that held it small")]
+fn request(parts: Box<Parts>, body: Body, submission: Submission) -> Request<Body> {
+    let mut request = Request::from_parts(*parts, body);
+    request.extensions_mut().insert(submission);
+    // A receipt must suit any client, so a compression layer further in is told to rest.
+    request.headers_mut().remove(header::ACCEPT_ENCODING);
+    request
+}
 
-    async fn answer(
-        &self,
-        request: Box<Request<Body>>,
-        handler: impl Handler,
-    ) -> Option<Response<Content>> {
-        let response = handler.handle(*request).await.map_err(|error| {
-            tracing::error!(error = %error.into(), "the guarded service failed");
-        });
-        let (head, body) = response.ok()?.into_parts();
+/// Reads the body now if it is known to be small enough to keep.
+fn take_in(response: Response, limit: usize) -> impl Future<Output = Response<Content>> {
+    let (head, body) = response.into_parts();
+    async move {
         let content = match body.size_hint().exact() {
-            Some(length) if length <= self.engine.settings.max_result as u64 => {
+            Some(length) if length <= limit as u64 => {
                 whole(body).await.map_or(Content::Broken, Content::Whole)
             }
             _ => Content::Streaming(body),
         };
-        Some(Response::from_parts(head, content))
+        Response::from_parts(head, content)
     }
+}
 
-    /// `answer` is `None` if the handler panicked or failed.
-    async fn conclude(
-        &self,
-        lease: Lease,
-        answer: Option<Response<Content>>,
-    ) -> Result<Response, Refusal> {
-        let verdict = lease.submission.verdict_after(answer.is_none());
-        let (head, content) = answer.unwrap_or_else(failure).into_parts();
-        let body = match (verdict, content) {
-            (Verdict::Uncertain, _) => {
-                return Err(lease.abandon(self.attempt.resumable).await.into());
-            }
-            (Verdict::ContentChanged, _) => {
-                lease.free().await;
-                return Err(crate::protocol::Code::ContentChanged.into());
-            }
-            (Verdict::DidNothing, content) => {
-                lease.free().await;
-                telemetry::outcome(self.door(), "did-nothing");
-                match content {
-                    Content::Whole(bytes) => bytes.into(),
-                    Content::Streaming(body) => body,
-                    Content::Broken => Body::empty(),
-                }
-            }
-            (Verdict::Ran, Content::Whole(bytes)) => {
-                self.keep(lease, &head, Some(&bytes)).await;
-                bytes.into()
-            }
-            (Verdict::Ran, Content::Streaming(body)) => {
-                self.clone().record_while_sending(lease, head.clone(), body)
-            }
-            (Verdict::Ran, Content::Broken) => {
-                self.keep(lease, &head, None).await;
-                return Err(crate::protocol::Code::ResponseNotKept.into());
-            }
-        };
-        Ok(Response::from_parts(head, body))
-    }
+/// `answer` is `None` if the handler panicked or failed.
+fn conclude(
+    lease: Lease,
+    answer: Option<Response<Content>>,
+    browser: Option<[u8; 16]>,
+) -> impl Future<Output = Result<Response, Refusal>> {
+    let verdict = lease.submission.verdict_after(answer.is_none());
+    let (head, content) = answer.unwrap_or_else(failure).into_parts();
+    let (concluding, body) = match (verdict, content) {
+        (Verdict::Ran, Content::Streaming(body)) => {
+            let body = record_while_sending(lease, head.clone(), body, browser);
+            return ready(Ok(Response::from_parts(head, body))).left_future();
+        }
+        (_, Content::Whole(bytes)) => (
+            keep(lease, verdict, &head, Some(&bytes), browser),
+            Some(bytes.into()),
+        ),
+        (_, Content::Streaming(body)) => (keep(lease, verdict, &head, None, browser), Some(body)),
+        (_, Content::Broken) => (
+            keep(lease, verdict, &head, None, browser),
+            (verdict != Verdict::Ran).then(Body::empty),
+        ),
+    };
+    let answer = |concluded: Result<(), Denied>| {
+        concluded?;
+        Ok(Response::from_parts(head, body.ok_or(Code::ResponseNotKept)?))
+    };
+    concluding.map(answer).right_future()
+}
 
-    async fn keep(&self, lease: Lease, head: &http::response::Parts, body: Option<&[u8]>) {
-        let keeping = match body {
-            Some(body) => {
-                let head = kept::encode_head(&self.engine, head, self.browser.as_ref());
-                lease.keep(&[&head, body])
-            }
-            None => lease.keep(&[]),
-        };
-        keeping.await;
-        telemetry::outcome(self.door(), "ran");
-    }
+fn keep(
+    lease: Lease,
+    verdict: Verdict,
+    head: &response::Parts,
+    body: Option<&[u8]>,
+    browser: Option<[u8; 16]>,
+) -> impl Future<Output = Result<(), Denied>> + use<> {
+    let Some(body) = body else {
+        return lease.conclude(verdict, &[]);
+    };
+    let head = kept::encode_head(lease.submission.engine(), head, browser.as_ref());
+    lease.conclude(verdict, &[&head, body])
+}
 
-    /// The client gets each piece as it comes, and a slow or absent one doesn't delay the receipt.
-    fn record_while_sending(self, lease: Lease, head: http::response::Parts, body: Body) -> Body {
-        let (client, mut pieces) = mpsc::unbounded_channel();
-        let tasks = self.engine.tasks.clone();
-        let recording = async move {
-            let abandoned = async {
-                client.closed().await;
-                time::sleep(self.engine.settings.lease * LEASES_FOR_AN_ABANDONED_STREAM).await;
-            };
-            let record = pin!(record(body, &client, self.engine.settings.max_result));
-            let recorded = tokio::select! {
-                recorded = lease.hold(record) => recorded,
-                () = abandoned => None,
-            };
-            if recorded.is_none() {
-                let _ = client.send(broken(std::io::Error::other("the response failed")));
-            }
-            match lease.submission.verdict() {
-                Verdict::Uncertain => drop(lease.abandon(self.attempt.resumable).await),
-                _ => self.keep(lease, &head, recorded.flatten().as_deref()).await,
-            }
+/// The client gets each piece as it comes, and a slow or absent one doesn't delay the receipt.
+fn record_while_sending(
+    lease: Lease,
+    head: response::Parts,
+    body: Body,
+    browser: Option<[u8; 16]>,
+) -> Body {
+    let (client, mut pieces) = mpsc::unbounded_channel();
+    let engine = lease.submission.engine().clone();
+    let (patience, limit) = (
+        engine.settings.lease * LEASES_FOR_AN_ABANDONED_STREAM,
+        engine.settings.max_result,
+    );
+    let recording = async move {
+        let abandoned = async {
+            client.closed().await;
+            time::sleep(patience).await;
         };
-        tasks.spawn(recording.in_current_span());
-        let pieces = stream::poll_fn(move |cx| pieces.poll_recv(cx));
-        Body::new(StreamBody::new(pieces.flat_map(BodyStream::new)))
-    }
+        let record = pin!(record(body, &client, limit));
+        let recorded = tokio::select! {
+            recorded = lease.hold(record) => recorded,
+            () = abandoned => None,
+        };
+        if recorded.is_none() {
+            let _ = client.send(broken(std::io::Error::other("the response failed")));
+        }
+        // The client has had its answer, so it is too late to say that nothing was done.
+        let verdict = match lease.submission.verdict() {
+            Verdict::Uncertain => Verdict::Uncertain,
+            _ => Verdict::Ran,
+        };
+        let _ = keep(lease, verdict, &head, recorded.flatten().as_deref(), browser).await;
+    };
+    engine.tasks.spawn(recording.in_current_span());
+    let pieces = stream::poll_fn(move |cx| pieces.poll_recv(cx));
+    Body::new(StreamBody::new(pieces.flat_map(BodyStream::new)))
 }
 
 /// Most bodies are one piece, which needs no collecting.

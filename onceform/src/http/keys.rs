@@ -124,17 +124,10 @@ impl Keys {
                     resumable,
                 };
                 let guard = Guard {
-                    engine,
-                    attempt,
+                    submission: Submission::new(engine, attempt),
                     browser: None,
                 };
-                Box::new(guard)
-                    .run(
-                        Request::from_parts(*parts, received.body),
-                        received.room,
-                        handler,
-                    )
-                    .await
+                guard.run(parts, received.body, received.room, handler).await
             };
             Ok(counted("key", answer.await).into_response())
         })

@@ -12,7 +12,7 @@ use std::{
 
 use parking_lot::Mutex;
 use tokio::{
-    sync::Notify,
+    sync::watch,
     time::{self, Instant},
 };
 
@@ -38,33 +38,40 @@ struct Shared {
     used: AtomicUsize,
     capacity: usize,
     generation: Generation,
+    started: Instant,
     sweeper: Once,
 }
+
+/// Nanoseconds since the store was made, in half the room of an `Instant`.
+type Moment = u64;
 
 #[derive(Default)]
 struct Shard {
     records: HashMap<Key, Kept, foldhash::fast::RandomState>,
+    /// Kept apart, as few records have any. Each is dropped when its record changes.
+    watchers: HashMap<Key, watch::Sender<()>>,
     /// No record expires before this.
-    next_expiry: Option<Instant>,
+    next_expiry: Option<Moment>,
 }
 
 struct Kept {
-    value: Bytes,
-    expires: Instant,
-    watchers: Option<Arc<Notify>>,
+    value: Arc<[u8]>,
+    expires: Moment,
 }
 
-impl Drop for Kept {
-    fn drop(&mut self) {
-        if let Some(watchers) = &self.watchers {
-            watchers.notify_waiters();
-        }
+impl Kept {
+    fn bytes(&self) -> Bytes {
+        Bytes::from_owner(self.value.clone())
+    }
+
+    /// The memory it takes. Small ones cost alike, so a token always has room for its claim.
+    fn cost(&self) -> usize {
+        128 + self.value.len().max(64)
     }
 }
 
-/// The memory a record takes. Small ones cost alike, so a token always has room for its claim.
-fn cost(value: &Bytes) -> usize {
-    128 + value.len().max(64)
+fn nanos(duration: Duration) -> u64 {
+    duration.as_nanos().try_into().unwrap_or(u64::MAX)
 }
 
 impl MemoryStore {
@@ -80,6 +87,7 @@ impl MemoryStore {
             used: AtomicUsize::new(0),
             capacity: bytes,
             generation: Generation(rand::random()),
+            started: Instant::now(),
             sweeper: Once::new(),
         }))
     }
@@ -101,41 +109,45 @@ impl Shared {
         &self.shards[usize::from(key.0[0]) % SHARDS]
     }
 
-    fn swap(
-        &self,
-        Swap {
-            key, expect, put, ..
-        }: Swap,
-    ) -> Result<SwapOutcome, StoreError> {
-        let now = Instant::now();
-        let shard = &mut *self.shard(key).lock();
-        let entry = shard.records.entry(key);
+    fn now(&self) -> Moment {
+        nanos(self.started.elapsed())
+    }
+
+    fn swap(&self, swap: &Swap) -> Result<SwapOutcome, StoreError> {
+        let now = self.now();
+        let new = swap.put.as_ref().map(|put| {
+            let kept = Kept {
+                value: put.value[..].into(),
+                expires: now.saturating_add(nanos(put.ttl)),
+            };
+            (kept, put.kind)
+        });
+        let shard = &mut *self.shard(swap.key).lock();
+        let entry = shard.records.entry(swap.key);
         let old = match &entry {
             Entry::Occupied(entry) => Some(entry.get()),
             Entry::Vacant(_) => None,
         };
-        let live = old
-            .filter(|kept| kept.expires > now)
-            .map(|kept| &kept.value);
-        if live != expect.as_ref() {
-            return Ok(SwapOutcome::Found(live.cloned()));
+        let live = old.filter(|kept| kept.expires > now);
+        if live.map(|kept| &*kept.value) != swap.expect.as_deref() {
+            return Ok(SwapOutcome::Found(live.map(Kept::bytes)));
         }
-        let freed = old.map_or(0, |kept| cost(&kept.value));
-        let Some(put) = put else {
-            if let Entry::Occupied(entry) = entry {
+        let freed = old.map_or(0, Kept::cost);
+        match (new, entry) {
+            (Some((kept, kind)), entry) => {
+                self.resize(freed, kept.cost(), kind)?;
+                shard.next_expiry = Some(kept.expires.min(shard.next_expiry.unwrap_or(Moment::MAX)));
+                entry.insert_entry(kept);
+            }
+            (None, Entry::Occupied(entry)) => {
                 entry.remove();
                 self.used.fetch_sub(freed, Relaxed);
             }
-            return Ok(SwapOutcome::Done);
-        };
-        self.resize(freed, cost(&put.value), put.kind)?;
-        let expires = now + put.ttl;
-        entry.insert_entry(Kept {
-            value: put.value,
-            expires,
-            watchers: None,
-        });
-        shard.next_expiry = Some(shard.next_expiry.map_or(expires, |next| next.min(expires)));
+            (None, Entry::Vacant(_)) => {}
+        }
+        if !shard.watchers.is_empty() {
+            shard.watchers.remove(&swap.key);
+        }
         Ok(SwapOutcome::Done)
     }
 
@@ -154,12 +166,13 @@ impl Shared {
     }
 
     /// Returns when the shard's next record expires.
-    fn sweep(&self, shard: &Mutex<Shard>, now: Instant) -> Option<Instant> {
+    fn sweep(&self, shard: &Mutex<Shard>, now: Moment) -> Option<Moment> {
         let shard = &mut *shard.lock();
         if shard.next_expiry? <= now {
-            let expired = shard.records.extract_if(|_, kept| kept.expires <= now);
-            self.used
-                .fetch_sub(expired.map(|(_, kept)| cost(&kept.value)).sum(), Relaxed);
+            for (key, expired) in shard.records.extract_if(|_, kept| kept.expires <= now) {
+                self.used.fetch_sub(expired.cost(), Relaxed);
+                shard.watchers.remove(&key);
+            }
             shard.next_expiry = shard.records.values().map(|kept| kept.expires).min();
             shard.records.shrink_to(shard.records.len() * 2);
         }
@@ -169,16 +182,16 @@ impl Shared {
 
 async fn sweep_while_used(store: Weak<Shared>) {
     while let Some(store) = store.upgrade() {
-        let now = Instant::now();
-        let mut due = now + LATEST_SWEEP;
+        let now = store.now();
+        let mut pause = LATEST_SWEEP;
         for shard in &store.shards {
             if let Some(next) = store.sweep(shard, now) {
-                due = due.min(next);
+                pause = pause.min(Duration::from_nanos(next.saturating_sub(now)));
                 tokio::task::yield_now().await;
             }
         }
         drop(store);
-        time::sleep_until(due.max(Instant::now() + SOONEST_SWEEP)).await;
+        time::sleep(pause.max(SOONEST_SWEEP)).await;
     }
 }
 
@@ -188,7 +201,7 @@ impl Store for MemoryStore {
             .sweeper
             .call_once(|| drop(tokio::spawn(sweep_while_used(Arc::downgrade(&self.0)))));
         let generation = Some(self.0.generation);
-        Box::pin(ready(self.0.swap(swap).map(|outcome| Swapped {
+        Box::pin(ready(self.0.swap(&swap).map(|outcome| Swapped {
             outcome,
             generation,
         })))
@@ -196,9 +209,9 @@ impl Store for MemoryStore {
 
     fn read(&self, key: Key) -> StoreFuture<'_, Snapshot> {
         let shard = self.0.shard(key).lock();
-        let now = Instant::now();
+        let now = self.0.now();
         let live = shard.records.get(&key).filter(|kept| kept.expires > now);
-        let record = live.map(|kept| (kept.value.clone(), kept.expires - now));
+        let record = live.map(|kept| (kept.bytes(), Duration::from_nanos(kept.expires - now)));
         Box::pin(ready(Ok(Snapshot {
             replicated: false,
             record,
@@ -207,24 +220,16 @@ impl Store for MemoryStore {
     }
 
     fn watch(&self, key: Key, current: Bytes, limit: Duration) -> StoreFuture<'_, ()> {
-        let mut shard = self.0.shard(key).lock();
-        let unchanged = shard
-            .records
-            .get_mut(&key)
-            .filter(|kept| kept.value == current);
+        let shard = &mut *self.0.shard(key).lock();
+        let unchanged = shard.records.get(&key).filter(|kept| *kept.value == *current);
         let change = unchanged.map(|kept| {
-            let until = kept.expires.min(Instant::now() + limit);
-            (
-                until,
-                kept.watchers
-                    .get_or_insert_default()
-                    .clone()
-                    .notified_owned(),
-            )
+            let left = Duration::from_nanos(kept.expires.saturating_sub(self.0.now()));
+            let watchers = shard.watchers.entry(key).or_default();
+            (Instant::now() + left.min(limit), watchers.subscribe())
         });
         Box::pin(async move {
-            if let Some((until, change)) = change {
-                let _ = time::timeout_at(until, change).await;
+            if let Some((until, mut change)) = change {
+                let _ = time::timeout_at(until, change.changed()).await;
             }
             Ok(())
         })

@@ -101,11 +101,11 @@ impl Sent {
             resumable: self.route.action.resumable,
         };
         let guard = Guard {
-            engine: page.engine().clone(),
-            attempt,
+            submission: crate::Submission::new(page.engine().clone(), attempt),
             browser: Some(holder.browser),
         };
-        Box::new(guard).run(self.request, self.room, Rendering(page.clone(), handler))
+        let (parts, body) = self.request.into_parts();
+        guard.run(Box::new(parts), body, self.room, Rendering(page.clone(), handler))
     }
 }
 
