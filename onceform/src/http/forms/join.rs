@@ -1,6 +1,6 @@
-//! Answers one token with another submission's result.
+//! Answers one token with an earlier submission's result.
 //!
-//! The form's own token is claimed as usual, and its handler is the other submission. So it ends
+//! The form's own token is claimed as usual, and its handler is the earlier submission. So it ends
 //! up spent, with the same receipt, and no later click on that page can run.
 
 use std::convert::Infallible;
@@ -8,7 +8,7 @@ use std::convert::Infallible;
 use axum::{body::Body, response::Response};
 use http::Request;
 
-use super::{Page, routes::Route, submit::Sent};
+use super::{Page, submit::Sent};
 use crate::{
     Submission,
     engine::token::Token,
@@ -19,64 +19,47 @@ pub(super) async fn join(
     page: &Page,
     sent: Sent,
     own: Token,
-    other: Token,
+    earlier: Token,
     handler: impl Handler,
 ) -> Result<Response, Refusal> {
-    let Sent {
-        route,
-        began,
-        content,
-        ..
-    } = sent;
-    let other = Other {
+    let earlier = Earlier {
         page: page.clone(),
-        token: other,
-        route,
-        began,
-        content,
+        token: earlier,
+        sent: Sent {
+            request: Request::default(),
+            room: Room::default(),
+            ..sent
+        },
         handler,
     };
-    let mut response = sent.run(page, own, other).await?;
+    let mut response = sent.run(page, own, earlier).await?;
     response.extensions_mut().remove().map_or(Ok(response), Err)
 }
 
-struct Other<H> {
+struct Earlier<H> {
     page: Page,
     token: Token,
-    route: Route,
-    began: u64,
-    content: blake3::Hash,
+    /// Its request comes once the form's own token is claimed.
+    sent: Sent,
     handler: H,
 }
 
-impl<H: Handler> Handler for Other<H> {
+impl<H: Handler> Handler for Earlier<H> {
     type Error = Infallible;
 
     async fn handle(self, mut request: Request<Body>) -> Result<Response, Infallible> {
-        let Self {
-            page,
-            token,
-            route,
-            began,
-            content,
-            handler,
-        } = self;
         let own = request.extensions_mut().remove::<Submission>();
         let sent = Sent {
-            route,
-            began,
-            content,
             request,
-            room: Room::default(),
+            ..self.sent
         };
-        Ok(sent
-            .run(&page, token, handler)
-            .await
-            .unwrap_or_else(|refusal| {
-                own.inspect(Submission::did_nothing);
-                let mut refused = Response::default();
-                refused.extensions_mut().insert(refusal);
-                refused
-            }))
+        let answer = sent.run(&self.page, self.token, self.handler).await;
+        Ok(answer.unwrap_or_else(|refusal| {
+            own.inspect(Submission::did_nothing);
+            // A handler can only answer, so the refusal goes back to `join` inside an answer.
+            let mut refused = Response::default();
+            refused.extensions_mut().insert(refusal);
+            refused
+        }))
     }
 }

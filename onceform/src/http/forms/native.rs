@@ -4,23 +4,18 @@
 //! repeats, and joins it.
 
 use axum::{body::Body, response::Response};
-use http::{HeaderMap, Request, Uri, header, request::Parts, uri::PathAndQuery};
+use http::{HeaderMap, Uri, header, request::Parts, uri::PathAndQuery};
 
 use super::{
     Page, browser,
     join::join,
-    refusal_page::{self, Resend},
+    refusal_page,
     routes::Route,
-    submit::Sent,
+    submit::{Entered, Sent},
 };
 use crate::{
     engine::{Denied, record::hash_parts, token::Token},
-    http::{
-        Refusal,
-        guard::counted,
-        request::{self, Fields},
-        service::Handler,
-    },
+    http::{Refusal, guard::counted, request::Fields, service::Handler},
     protocol::{
         AGAIN_FIELD, CONFIRM_FIELD, Code, FORM_FIELD, OPEN_COOKIE_PREFIX, PAGE_FIELD, SPENT_FIELD,
         TOKEN_FIELD,
@@ -30,188 +25,188 @@ use crate::{
 
 pub(super) struct Native {
     pub page: Page,
-    pub route: Route,
-    pub fields: Fields,
-    pub is_multipart: bool,
-    pub content: blake3::Hash,
+    pub entered: Entered,
     /// The page that held the form.
     pub back: String,
-    /// The submission that it turned out to be, once that is known.
-    pub token: Option<Token>,
+    route: Route,
+    /// Names a note that stays for as long as the browser has not had the answer.
+    unanswered: Key,
+    /// The id of a submission that takes this one's place if it is refused. It follows from what
+    /// was refused, so that showing the refusal twice doesn't offer two runs.
+    successor: [u8; 16],
+}
+
+/// Which submission a native submit is.
+#[derive(Clone, Copy)]
+enum Identity {
+    Plain(Token),
+    /// It repeats an earlier one, whose result its own token is to share.
+    Repeat {
+        own: Token,
+        earlier: Token,
+    },
+}
+
+impl Identity {
+    /// The token that the handler runs under.
+    fn token(self) -> Token {
+        match self {
+            Self::Plain(token) | Self::Repeat { earlier: token, .. } => token,
+        }
+    }
 }
 
 pub(super) async fn submit(
     page: Page,
     route: Route,
-    mut parts: Parts,
+    parts: Parts,
     body: Body,
     handler: impl Handler,
 ) -> Response {
-    let began = page.engine().now();
     let cross_origin = browser::is_cross_origin(&parts);
-    let received = match counted(
-        "form",
-        request::receive(page.engine(), &mut parts, body, true).await,
-    ) {
+    let (sent, entered) = match counted("form", Sent::receive(&page, route, parts, body).await) {
         Ok(received) => received,
         Err(refusal) => return refusal_page::plain(&refusal),
     };
-    let back = way_back(&page, &received.fields, &parts.headers);
-    let content_type = parts
-        .headers
-        .get(header::CONTENT_TYPE)
-        .and_then(|value| value.to_str().ok());
-    let mut native = Native {
-        page,
-        route,
-        fields: received.fields,
-        is_multipart: multer::parse_boundary(content_type.unwrap_or_default()).is_ok(),
-        content: received.content,
-        back,
-        token: None,
+    let native = Native::new(page, entered, &sent);
+    let (token, answer) = match native.identify(sent.request.headers(), &sent.content).await {
+        Ok(identity) => (
+            Some(identity.token()),
+            native.run(identity, sent, handler).await,
+        ),
+        Err(refusal) => (None, Err(refusal)),
     };
-    let request = Request::from_parts(parts, received.body);
-    let sent = Sent {
-        route,
-        began,
-        content: received.content,
-        request,
-        room: received.room,
-    };
-    match counted("form", native.run(sent, handler).await) {
-        #[cfg(feature = "leptos")]
-        Ok(response) if route.is_server_fn => native.lead_to_result(response).await,
+    match counted("form", answer) {
         Ok(response) => response,
         // Another site must not get its fields put behind a button with a good token.
         Err(refusal) if cross_origin => refusal_page::plain(&refusal),
-        Err(refusal) => {
-            let resend = Resend::offer(&native, &refusal).await;
-            let mut page = refusal_page::with_form(&refusal, &native, resend);
-            native.page.set_cookie(page.headers_mut());
-            page
-        }
+        Err(refusal) => refusal_page::with_form(&refusal, &native, token).await,
     }
 }
 
 impl Native {
-    async fn run(&mut self, sent: Sent, handler: impl Handler) -> Result<Response, Refusal> {
-        let page = self.page.clone();
-        let engine = page.engine();
-        let own = self.verify(self.fields.text(TOKEN_FIELD).ok_or(Code::TokenMissing)?)?;
-        let form = self.fields.text(FORM_FIELD).unwrap_or_default();
-        // This note stays for as long as the browser has not had the answer.
-        let unanswered = self.own_key(&[b"unanswered", form.as_bytes(), sent.content.as_bytes()]);
-
-        let mut joined = None;
-        let token = if self.fields.has(CONFIRM_FIELD) {
-            engine.renew(&own, true).await?.0
-        } else if self.fields.has(AGAIN_FIELD) {
-            own
-        } else if let Some(spent) = self.spent_if_unchanged().await? {
-            spent
-        } else {
-            let open = self.left_open(sent.request.headers(), form);
-            joined = self.or_noted(open, unanswered).await?;
-            own
+    fn new(page: Page, entered: Entered, sent: &Sent) -> Self {
+        // Only this browser's cookie leads to these.
+        let derive = |name: &[u8], field| {
+            let text = entered.fields.text(field).unwrap_or_default();
+            let browser = &page.0.holder.browser;
+            hash_parts(&[browser, name, text.as_bytes(), sent.content.as_bytes()])
         };
-        let joined = joined.filter(|other| other.id != token.id);
-        self.token = joined.or(Some(token));
-        let note = self.sign(&joined.unwrap_or(token));
-        match engine.write_note(unanswered, note.as_bytes()).await {
+        Self {
+            back: way_back(&page, &entered.fields, sent.request.headers()),
+            route: sent.route,
+            unanswered: Key(derive(b"unanswered", FORM_FIELD)),
+            successor: derive(b"successor", TOKEN_FIELD),
+            page,
+            entered,
+        }
+    }
+
+    async fn identify(
+        &self,
+        headers: &HeaderMap,
+        content: &blake3::Hash,
+    ) -> Result<Identity, Refusal> {
+        let fields = &self.entered.fields;
+        let own = self.verify(fields.text(TOKEN_FIELD).ok_or(Code::TokenMissing)?)?;
+        if fields.has(CONFIRM_FIELD) {
+            let (armed, _) = self.page.engine().renew(&own, true).await?;
+            return Ok(Identity::Plain(armed));
+        }
+        if fields.has(AGAIN_FIELD) {
+            return Ok(Identity::Plain(own));
+        }
+        if let Some(spent) = self.spent_if_unchanged(content).await? {
+            return Ok(Identity::Plain(spent));
+        }
+        let earlier = match self.left_open(headers) {
+            Some(open) => Some(open),
+            None => self.left_unanswered().await?,
+        };
+        Ok(match earlier {
+            Some(earlier) if earlier.id != own.id => Identity::Repeat { own, earlier },
+            _ => Identity::Plain(own),
+        })
+    }
+
+    async fn run(
+        &self,
+        identity: Identity,
+        sent: Sent,
+        handler: impl Handler,
+    ) -> Result<Response, Refusal> {
+        let (page, engine) = (&self.page, self.page.engine());
+        let note = page.sign(&identity.token());
+        match engine.write_note(self.unanswered, note.as_bytes()).await {
             // A flood of tokens leaves no room for notes, and must not stop an open form.
             Ok(()) | Err(Denied::TooManyTokens | Denied::Unavailable(StoreError::Full)) => {}
             Err(denied) => return Err(denied.into()),
         }
-        let answer = match joined {
-            Some(other) => join(&page, sent, token, other, handler).await,
-            None => sent.run(&page, token, handler).await,
+        let answer = match identity {
+            Identity::Plain(token) => sent.run(page, token, handler).await,
+            Identity::Repeat { own, earlier } => join(page, sent, own, earlier, handler).await,
         };
         let code = answer.as_ref().err().map(Refusal::code);
         if !matches!(code, Some(Code::InProgress | Code::StoreUnavailable)) {
-            let _ = engine.erase_note(unanswered, note.as_bytes()).await;
+            let _ = engine.erase_note(self.unanswered, note.as_bytes()).await;
+        }
+        #[cfg(feature = "leptos")]
+        if self.route.is_server_fn {
+            return Ok(self.lead_to_result(identity.token(), answer?).await);
         }
         answer
     }
 
     /// The submission whose result the form shows, unless the form has been edited since.
-    async fn spent_if_unchanged(&self) -> Result<Option<Token>, Denied> {
-        let Some(Ok(spent)) = self
-            .fields
-            .text(SPENT_FIELD)
-            .map(|token| self.verify(token))
-        else {
+    async fn spent_if_unchanged(&self, content: &blake3::Hash) -> Result<Option<Token>, Denied> {
+        let spent = self.entered.fields.text(SPENT_FIELD);
+        let Some(spent) = spent.and_then(|token| self.verify(token).ok()) else {
             return Ok(None);
         };
         let engine = self.page.engine();
         let standing = engine.standing(&spent).await?;
         let unchanged = standing
             .content()
-            .and_then(|kept| engine.keyring.matches(kept, &self.content));
+            .and_then(|kept| engine.keyring.matches(kept, content));
         Ok((unchanged == Some(true)).then_some(spent))
     }
 
     /// The submission that this form's script left open.
-    fn left_open(&self, headers: &HeaderMap, form: &str) -> Option<Token> {
-        browser::cookie(headers, &[OPEN_COOKIE_PREFIX, form].concat(), |token| {
-            self.verify(token).ok()
-        })
+    fn left_open(&self, headers: &HeaderMap) -> Option<Token> {
+        let form = self.entered.fields.text(FORM_FIELD).unwrap_or_default();
+        let name = [OPEN_COOKIE_PREFIX, form].concat();
+        browser::cookie(headers, &name, |token| self.verify(token).ok())
     }
 
-    async fn or_noted(&self, token: Option<Token>, key: Key) -> Result<Option<Token>, Denied> {
-        if token.is_some() {
-            return Ok(token);
-        }
-        let note = self.page.engine().read_note(key).await?;
+    /// An earlier native submit of this content, whose answer the browser never got.
+    async fn left_unanswered(&self) -> Result<Option<Token>, Denied> {
+        let note = self.page.engine().read_note(self.unanswered).await?;
         Ok(note.and_then(|token| self.page.verify(&token, Some(self.route)).ok()))
     }
 
-    /// A token for a submission that takes this refused one's place. Its id follows from what was
-    /// refused, so that showing the refusal twice doesn't offer two runs.
-    pub async fn successor(&self) -> Result<Token, Denied> {
-        let (engine, refused) = (
-            self.page.engine(),
-            self.fields.text(TOKEN_FIELD).unwrap_or_default(),
-        );
-        let Key(id) = self.own_key(&[b"successor", refused.as_bytes(), self.content.as_bytes()]);
-        let minted = engine.mint(self.route.action, &self.page.0.holder)?;
-        Ok(engine
-            .renew(
-                &Token {
-                    id,
-                    doubted: true,
-                    ..minted
-                },
-                true,
-            )
-            .await?
-            .0)
-    }
-
-    /// A key that only this browser's cookie leads to.
-    fn own_key(&self, name: &[&[u8]]) -> Key {
-        Key(hash_parts(
-            &[&[&self.page.0.holder.browser[..]], name].concat(),
-        ))
+    /// A token for a submission that takes this refused one's place.
+    pub async fn arm_successor(&self) -> Result<Token, Denied> {
+        let engine = self.page.engine();
+        let successor = Token {
+            id: self.successor,
+            doubted: true,
+            ..engine.mint(self.route.action, &self.page.0.holder)?
+        };
+        let (armed, _) = engine.renew(&successor, true).await?;
+        Ok(armed)
     }
 
     fn verify(&self, token: &str) -> Result<Token, Refusal> {
         self.page.verify(token.as_bytes(), Some(self.route))
     }
-
-    pub fn sign(&self, token: &Token) -> String {
-        token.sign(&self.page.engine().keyring, &self.page.0.holder)
-    }
 }
 
 /// A path on this site, whatever the form claims.
 fn way_back(page: &Page, fields: &Fields, headers: &HeaderMap) -> String {
-    let is_local = |path: &PathAndQuery| matches!(path.as_str().as_bytes(), [b'/'] | [b'/', 0..=b'.' | b'0'..=b'[' | b']'.., ..]);
     let named = fields.text(PAGE_FIELD).and_then(|path| path.parse().ok());
     let referer = || {
-        Uri::try_from(headers.get(header::REFERER)?.as_bytes())
-            .ok()?
-            .into_parts()
-            .path_and_query
+        let uri = Uri::try_from(headers.get(header::REFERER)?.as_bytes()).ok()?;
+        uri.into_parts().path_and_query
     };
     match named
         .filter(is_local)
@@ -220,4 +215,10 @@ fn way_back(page: &Page, fields: &Fields, headers: &HeaderMap) -> String {
         Some(path) => path.to_string(),
         None => format!("{}/", page.prefix()),
     }
+}
+
+/// To a browser, a second slash of either kind starts the name of a host.
+fn is_local(path: &PathAndQuery) -> bool {
+    let rest = path.as_str().strip_prefix('/');
+    rest.is_some_and(|rest| !rest.starts_with(['/', '\\']))
 }

@@ -160,6 +160,10 @@ impl Page {
         self.0.forms.routes.find(path, self.prefix())
     }
 
+    pub(super) fn sign(&self, token: &Token) -> String {
+        token.sign(&self.engine().keyring, &self.0.holder)
+    }
+
     /// Checks that a token was issued to this visitor, and for this route if one is given.
     pub(super) fn verify(&self, token: &[u8], route: Option<Route>) -> Result<Token, Refusal> {
         if self.0.new_cookie.is_some() {

@@ -4,13 +4,16 @@ use axum::response::Response;
 use html_escape::{encode_quoted_attribute, encode_text};
 use http::{HeaderValue, header};
 
-use super::{native::Native, page::hidden_input};
+use super::{native::Native, page::hidden_input, submit::Entered};
 use crate::{
+    engine::token::Token,
     http::{
         Refusal,
         request::{Field, Value},
     },
-    protocol::{AGAIN_FIELD, CONFIRM_FIELD, Code, FORM_FIELD, PAGE_FIELD, TOKEN_FIELD},
+    protocol::{
+        AGAIN_FIELD, CONFIRM_FIELD, Code, FORM_FIELD, PAGE_FIELD, SPENT_FIELD, TOKEN_FIELD,
+    },
 };
 
 const CONTENT_TYPE: &str = "text/html; charset=utf-8";
@@ -18,7 +21,7 @@ const CONTENT_TYPE: &str = "text/html; charset=utf-8";
 const PASSWORD_NAMES: [&str; 4] = ["password", "passwd", "passphrase", "pwd"];
 
 /// A button that sends the same fields again.
-pub(super) struct Resend {
+struct Resend {
     label: &'static str,
     token: String,
     /// One of the kit's fields, which says what pressing the button means.
@@ -26,42 +29,30 @@ pub(super) struct Resend {
 }
 
 impl Resend {
-    pub async fn offer(native: &Native, refusal: &Refusal) -> Option<Self> {
-        let engine = native.page.engine();
+    async fn offer(code: Code, native: &Native, token: Option<Token>) -> Option<Self> {
+        let page = &native.page;
         let fresh = async || {
-            native
-                .successor()
-                .await
-                .map(|token| native.sign(&token))
-                .unwrap_or_default()
+            let successor = native.arm_successor().await;
+            successor.map(|token| page.sign(&token)).unwrap_or_default()
         };
-        let held = || match native.token {
-            Some(token) => native.sign(&token),
-            None => native
-                .fields
-                .text(TOKEN_FIELD)
-                .unwrap_or_default()
-                .to_owned(),
-        };
-        let (label, token, meaning) = match refusal.code() {
+        let on_form = native.entered.fields.text(TOKEN_FIELD).unwrap_or_default();
+        let held = token.map_or_else(|| on_form.to_owned(), |token| page.sign(&token));
+        let (label, token, meaning) = match code {
             Code::TokenMissing | Code::TokenInvalid => ("Send again", fresh().await, None),
             Code::ContentChanged | Code::OutcomeUnknown => {
                 ("Send as new", fresh().await, Some(AGAIN_FIELD))
             }
-            Code::TokenLost => ("Send again", held(), Some(CONFIRM_FIELD)),
+            Code::TokenLost => ("Send again", held, Some(CONFIRM_FIELD)),
             Code::TokenExpired => {
-                let renewed = engine.renew(&native.token?, false).await;
-                (
-                    "Send again",
-                    renewed.map_or_else(|_| held(), |(token, _)| native.sign(&token)),
-                    Some(AGAIN_FIELD),
-                )
+                let renewed = page.engine().renew(&token?, false).await;
+                let token = renewed.map_or(held, |(token, _)| page.sign(&token));
+                ("Send again", token, Some(AGAIN_FIELD))
             }
-            Code::InProgress => ("Check again", held(), Some(AGAIN_FIELD)),
+            Code::InProgress => ("Check again", held, Some(AGAIN_FIELD)),
             Code::ResponseNotKept => return None,
-            // The token is still the one on the form if the store failed before that was settled.
-            _ if native.token.is_none() => ("Send again", held(), None),
-            _ => ("Send again", held(), Some(AGAIN_FIELD)),
+            // The store failed before it could tell what this repeats, so that is still to be asked.
+            _ if token.is_none() => ("Send again", held, None),
+            _ => ("Send again", held, Some(AGAIN_FIELD)),
         };
         Some(Self {
             label,
@@ -69,34 +60,42 @@ impl Resend {
             meaning,
         })
     }
+
+    fn form(&self, native: &Native) -> String {
+        let Entered {
+            fields,
+            is_multipart,
+        } = &native.entered;
+        let mut html = String::from(match is_multipart {
+            true => r#"<form method="post" enctype="multipart/form-data">"#,
+            false => r#"<form method="post">"#,
+        });
+        html.extend(fields.iter().map(input));
+        html += &hidden_input(TOKEN_FIELD, &self.token);
+        html += &hidden_input(PAGE_FIELD, &native.back);
+        let carried = [FORM_FIELD, SPENT_FIELD].into_iter();
+        html.extend(carried.filter_map(|name| Some(hidden_input(name, fields.text(name)?))));
+        html.extend(self.meaning.map(|name| hidden_input(name, "1")));
+        let label = self.label;
+        html + &format!("<p>What you entered is kept.</p><button>{label}</button></form>")
+    }
 }
 
 pub(super) fn plain(refusal: &Refusal) -> Response {
     refuse(refusal, "<p>Go back to the form to change it.</p>")
 }
 
-pub(super) fn with_form(refusal: &Refusal, native: &Native, resend: Option<Resend>) -> Response {
-    let mut html = String::new();
-    if let Some(Resend {
-        label,
-        token,
-        meaning,
-    }) = resend
-    {
-        html += if native.is_multipart {
-            r#"<form method="post" enctype="multipart/form-data">"#
-        } else {
-            r#"<form method="post">"#
-        };
-        html.extend(native.fields.iter().map(input));
-        html += &hidden_input(TOKEN_FIELD, &token);
-        html += &hidden_input(PAGE_FIELD, &native.back);
-        let carried = [FORM_FIELD, crate::protocol::SPENT_FIELD].into_iter();
-        html.extend(carried.filter_map(|name| Some(hidden_input(name, native.fields.text(name)?))));
-        html.extend(meaning.map(|name| hidden_input(name, "1")));
-        html += &format!("<p>What you entered is kept.</p><button>{label}</button></form>");
-    }
-    refuse(refusal, &(html + &link_back(&native.back)))
+/// `token` is the submission that the submit turned out to be, if it got that far.
+pub(super) async fn with_form(
+    refusal: &Refusal,
+    native: &Native,
+    token: Option<Token>,
+) -> Response {
+    let resend = Resend::offer(refusal.code(), native, token).await;
+    let form = resend.map(|resend| resend.form(native)).unwrap_or_default();
+    let mut response = refuse(refusal, &(form + &link_back(&native.back)));
+    native.page.set_cookie(response.headers_mut());
+    response
 }
 
 fn input(field: &Field) -> String {

@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     SubmissionId,
-    engine::record::hash_parts,
+    engine::{record::hash_parts, token::Token},
     http::{kept::REPLAYED, request::Value, service::Handler},
     protocol::{FORM_FIELD, RESULT_PARAMETER},
     store::Key,
@@ -51,14 +51,14 @@ fn note_key(page: &Page, id: SubmissionId) -> Key {
 }
 
 impl Native {
-    pub async fn lead_to_result(self, response: Response) -> Response {
+    pub async fn lead_to_result(&self, token: Token, response: Response) -> Response {
         if response.headers().contains_key(header::CONTENT_DISPOSITION) {
             return response;
         }
         let (mut head, body) = response.into_parts();
         let mut page = Body::empty();
         if !head.headers.contains_key(header::LOCATION) {
-            match self.write_outcome(&head, body).await {
+            match self.write_outcome(token, &head, body).await {
                 Some(location) => drop(head.headers.insert(header::LOCATION, location)),
                 None => page = self.summary(head.status).into_response().into_body(),
             }
@@ -75,24 +75,30 @@ impl Native {
     }
 
     /// Returns where the result can be seen.
-    async fn write_outcome(&self, head: &http::response::Parts, body: Body) -> Option<HeaderValue> {
-        let (engine, holder, token) = (self.page.engine(), &self.page.0.holder, self.token?);
+    async fn write_outcome(
+        &self,
+        token: Token,
+        head: &http::response::Parts,
+        body: Body,
+    ) -> Option<HeaderValue> {
+        let (engine, holder) = (self.page.engine(), &self.page.0.holder);
+        let fields = &self.entered.fields;
         let text = |bytes: &Bytes| String::from_utf8_lossy(bytes).into_owned();
-        let fields = self.fields.iter().filter_map(|field| match &field.value {
+        let texts = fields.iter().filter_map(|field| match &field.value {
             Value::Text(value) => Some((text(&field.name), text(value))),
             Value::File(_) | Value::NoFile => None,
         });
-        let fields = fields.collect();
+        let texts = texts.collect();
         let outcome = Outcome {
             status: head.status.as_u16(),
             body: axum::body::to_bytes(body, engine.settings.max_result)
                 .await
                 .ok()?,
             replayed: head.headers.contains_key(&REPLAYED),
-            token: self.sign(&token),
+            token: self.page.sign(&token),
             action: token.action.path,
-            form: self.fields.text(FORM_FIELD)?.to_owned(),
-            fields,
+            form: fields.text(FORM_FIELD)?.to_owned(),
+            fields: texts,
         };
         let note = engine.keyring.seal(
             &holder.browser,

@@ -12,7 +12,7 @@ use crate::{
     http::{
         Refusal,
         guard::{Guard, counted},
-        request::{self, Room},
+        request::{self, Fields, Room},
         service::Handler,
     },
     protocol::{ANSWER_HEADER, Code, LOCATION_HEADER, SCRIPT_HEADER, TOKEN_FIELD},
@@ -31,6 +31,12 @@ pub(super) struct Sent {
     pub room: Room,
 }
 
+/// What a submission's form held.
+pub(super) struct Entered {
+    pub fields: Fields,
+    pub is_multipart: bool,
+}
+
 pub(super) async fn submit(
     page: Page,
     route: Route,
@@ -47,28 +53,18 @@ pub(super) async fn submit(
 async fn scripted(
     page: &Page,
     route: Route,
-    mut parts: Parts,
+    parts: Parts,
     body: Body,
     handler: impl Handler,
 ) -> Result<Response, Refusal> {
-    let began = page.engine().now();
-    let received = request::receive(page.engine(), &mut parts, body, true).await?;
-    let in_header = parts
-        .headers
-        .get(&TOKEN)
-        .map(HeaderValue::as_bytes)
-        .filter(|token| !token.is_empty());
-    let token = in_header.or_else(|| received.fields.text(TOKEN_FIELD).map(str::as_bytes));
-    let token = page.verify(token.ok_or(Code::TokenMissing)?, Some(route))?;
     let is_the_kits_form = parts.headers.contains_key(&SCRIPT);
-    let request = Request::from_parts(parts, received.body);
-    let sent = Sent {
-        route,
-        began,
-        content: received.content,
-        request,
-        room: received.room,
-    };
+    let (sent, entered) = Sent::receive(page, route, parts, body).await?;
+    let in_header = sent.request.headers().get(&TOKEN);
+    let token = in_header
+        .map(HeaderValue::as_bytes)
+        .filter(|token| !token.is_empty())
+        .or_else(|| entered.fields.text(TOKEN_FIELD).map(str::as_bytes));
+    let token = page.verify(token.ok_or(Code::TokenMissing)?, Some(route))?;
     let mut response = sent.run(page, token, handler).await?;
     if is_the_kits_form {
         mark_as_answer(&mut response);
@@ -77,6 +73,28 @@ async fn scripted(
 }
 
 impl Sent {
+    pub async fn receive(
+        page: &Page,
+        route: Route,
+        mut parts: Parts,
+        body: Body,
+    ) -> Result<(Self, Entered), Refusal> {
+        let began = page.engine().now();
+        let received = request::receive(page.engine(), &mut parts, body, true).await?;
+        let sent = Self {
+            route,
+            began,
+            content: received.content,
+            request: Request::from_parts(parts, received.body),
+            room: received.room,
+        };
+        let entered = Entered {
+            fields: received.fields,
+            is_multipart: received.is_multipart,
+        };
+        Ok((sent, entered))
+    }
+
     pub fn run(
         mut self,
         page: &Page,

@@ -36,6 +36,7 @@ pub(super) struct Received {
     pub content: blake3::Hash,
     /// A form's fields. Of a JSON body, only its token.
     pub fields: Fields,
+    pub is_multipart: bool,
     pub body: Body,
     pub room: Room,
 }
@@ -96,6 +97,7 @@ pub(super) async fn receive(
     Ok(Received {
         content: blake3::hash(&meaning),
         fields,
+        is_multipart: matches!(format, Format::Multipart),
         body,
         room: intake.into_room(),
     })
