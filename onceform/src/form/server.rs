@@ -120,12 +120,9 @@ fn open_on(page: &Page, action: &str, family: String) -> Result<(Opening, Seat),
     let (number, token) = match siblings.freed.pop_first() {
         Some(freed) => freed,
         None => {
-            let grant = page.token(action).map_err(|refusal| refusal.to_string())?;
+            let token = page.token(action).map_err(|refusal| refusal.to_string())?;
             siblings.next += 1;
-            (
-                siblings.next - 1,
-                grant.map(|grant| grant.token).unwrap_or_default(),
-            )
+            (siblings.next - 1, token)
         }
     };
     drop(families);
@@ -145,12 +142,12 @@ fn open_on(page: &Page, action: &str, family: String) -> Result<(Opening, Seat),
         replayed: outcome.replayed,
     });
     let opening = Opening {
-        id: Some(id.clone()),
+        id: Some(id),
         family: Some(family),
         prefix: Some(page.prefix().to_owned()),
         user: page.user_mark(),
         token,
-        page: page.location().to_owned(),
+        page: page.location(),
         encoded_reply: reply.as_ref().map(|reply| {
             format!(
                 "{} {} {}",

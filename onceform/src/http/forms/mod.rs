@@ -1,19 +1,21 @@
 //! The form door: its layer, and where each request under it goes.
 
 mod browser;
+mod html;
 mod join;
 mod native;
 mod page;
 #[cfg(feature = "leptos")]
 mod refill;
 mod refusal_page;
+mod rendering;
 #[cfg(feature = "leptos")]
 mod result_page;
 mod routes;
 mod submit;
 mod token_routes;
 
-use std::sync::Arc;
+use std::{future::ready, sync::Arc};
 
 use axum::{
     body::Body,
@@ -34,7 +36,7 @@ use super::{
 use crate::{
     Onceform,
     engine::Engine,
-    protocol::{ANSWER_HEADER, RECEIPT_PATH, SCRIPT_HEADER, TOKEN_HEADER, TOKEN_PATH, USER_HEADER},
+    protocol::{RECEIPT_PATH, SCRIPT_HEADER, TOKEN_HEADER, TOKEN_PATH},
 };
 
 static TOKEN: HeaderName = HeaderName::from_static(TOKEN_HEADER);
@@ -181,17 +183,12 @@ impl Forms {
                 .filter(|rest| rest.starts_with("/onceform/"))
                 .unwrap_or(path)
             {
-                TOKEN_PATH => return own_route(token_with_user(page, parts)),
+                TOKEN_PATH => return own_route(token_routes::token(page, parts)),
                 RECEIPT_PATH => return own_route(token_routes::receipt(page, parts)),
                 _ => {}
             }
             if parts.headers.contains_key(SCRIPT_HEADER) && page.route(path).is_some() {
-                let headers = [(ANSWER_HEADER, "1"), ("cache-control", "no-store")];
-                return Box::pin(std::future::ready(Ok((
-                    http::StatusCode::NO_CONTENT,
-                    headers,
-                )
-                    .into_response())));
+                return own_route(ready(Ok(token_routes::probe())));
             }
         }
         if !parts.method.is_safe() {
@@ -199,7 +196,7 @@ impl Forms {
                 return Box::pin(submit::submit(page, route, parts, body, handler).map(Ok));
             }
             if parts.headers.contains_key(&TOKEN) {
-                return own_route(std::future::ready(Err(Refusal::misconfigured(
+                return own_route(ready(Err(Refusal::misconfigured(
                     "This request carries a form token, and its route has no guard. Add the route \
                      to the layer with `.server_fn::<F>()` or `.route(path)`.",
                 ))));
@@ -207,11 +204,6 @@ impl Forms {
         }
         Box::pin(page.show(Request::from_parts(parts, body), handler))
     }
-}
-
-async fn token_with_user(page: Page, parts: Parts) -> Result<Response, Refusal> {
-    let user = page.user_mark().map(|user| [(USER_HEADER, user)]);
-    Ok((user, token_routes::token(page, parts).await?).into_response())
 }
 
 fn own_route<E>(

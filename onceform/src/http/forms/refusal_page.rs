@@ -4,7 +4,11 @@ use axum::response::Response;
 use html_escape::{encode_quoted_attribute, encode_text};
 use http::{HeaderValue, header};
 
-use super::{native::Native, page::hidden_input, submit::Entered};
+use super::{
+    html::{CONTENT_TYPE, document, hidden_input, link_back},
+    native::Native,
+    submit::Entered,
+};
 use crate::{
     engine::token::Token,
     http::{
@@ -16,7 +20,6 @@ use crate::{
     },
 };
 
-const CONTENT_TYPE: &str = "text/html; charset=utf-8";
 /// The server can't see an input's type, so a password is known by its name.
 const PASSWORD_NAMES: [&str; 4] = ["password", "passwd", "passphrase", "pwd"];
 
@@ -120,13 +123,6 @@ fn input(field: &Field) -> String {
     }
 }
 
-pub(super) fn link_back(path: &str) -> String {
-    format!(
-        r#"<p><a href="{}">Back to the page</a></p>"#,
-        encode_quoted_attribute(path)
-    )
-}
-
 fn refuse(refusal: &Refusal, rest: &str) -> Response {
     let mut response = refusal.respond(
         CONTENT_TYPE,
@@ -137,11 +133,4 @@ fn refuse(refusal: &Refusal, rest: &str) -> Response {
         .headers_mut()
         .insert(header::CONTENT_SECURITY_POLICY, policy);
     response
-}
-
-pub(super) fn document(title: &str, text: &str, rest: &str) -> String {
-    let (title, text) = (encode_text(title), encode_text(text));
-    format!(
-        r#"<!DOCTYPE html><html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1"><meta name="color-scheme" content="light dark"><title>{title}</title></head><body><main><h1>{title}</h1><p>{text}</p>{rest}</main></body></html>"#
-    )
 }

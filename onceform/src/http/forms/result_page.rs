@@ -5,7 +5,7 @@
 
 use axum::{
     body::Body,
-    response::{Html, IntoResponse, Response},
+    response::{IntoResponse, Response},
 };
 use bytes::Bytes;
 use http::{HeaderValue, Request, StatusCode, header};
@@ -13,10 +13,10 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     Page,
+    html::{CONTENT_TYPE, document, link_back},
     native::Native,
-    page::{Rendering, is_html},
     refill::refill,
-    refusal_page::{document, link_back},
+    rendering::{Rendering, is_html},
 };
 use crate::{
     SubmissionId,
@@ -60,14 +60,12 @@ impl Native {
         if !head.headers.contains_key(header::LOCATION) {
             match self.write_outcome(token, &head, body).await {
                 Some(location) => drop(head.headers.insert(header::LOCATION, location)),
-                None => page = self.summary(head.status).into_response().into_body(),
+                None => page = self.summary(head.status).into(),
             }
         }
         head.headers.remove(header::CONTENT_LENGTH);
-        head.headers.insert(
-            header::CONTENT_TYPE,
-            HeaderValue::from_static("text/html; charset=utf-8"),
-        );
+        head.headers
+            .insert(header::CONTENT_TYPE, HeaderValue::from_static(CONTENT_TYPE));
         if head.headers.contains_key(header::LOCATION) {
             head.status = StatusCode::SEE_OTHER;
         }
@@ -119,7 +117,7 @@ impl Native {
     }
 
     /// For when the result can't be put on its page.
-    fn summary(&self, status: StatusCode) -> Html<String> {
+    fn summary(&self, status: StatusCode) -> String {
         let (title, text) = match status.is_success() {
             true => ("Sent", "This went through, and was done only once."),
             false => (
@@ -127,7 +125,7 @@ impl Native {
                 "The server answered with an error. Your browser's Back button returns to what you entered.",
             ),
         };
-        Html(document(title, text, &link_back(&self.back)))
+        document(title, text, &link_back(&self.back))
     }
 }
 

@@ -6,7 +6,7 @@ use axum::{
 };
 use http::{HeaderName, HeaderValue, Request, StatusCode, header, request::Parts};
 
-use super::{Page, TOKEN, browser, native, page::Rendering, routes::Route};
+use super::{Page, TOKEN, browser, native, rendering::Rendering, routes::Route};
 use crate::{
     engine::{Attempt, Door, record::truncate, token::Token},
     http::{

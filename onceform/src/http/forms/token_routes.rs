@@ -1,16 +1,16 @@
-//! The layer's own two routes, which give tokens and tell what became of them.
+//! What the layer answers by itself: a token, what became of one, and that a route is guarded.
 
 use axum::response::{IntoResponse, Response};
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use bytes::Bytes;
-use http::{header, request::Parts};
+use http::{HeaderValue, StatusCode, header, request::Parts};
 use serde::Serialize;
 
 use super::{Page, TOKEN};
 use crate::{
     engine::{Denied, Standing, telemetry},
     http::{Refusal, kept},
-    protocol::{Code, KeptResponse, Progress, Report},
+    protocol::{ANSWER_HEADER, Code, KeptResponse, Progress, Report, USER_HEADER},
 };
 
 pub(super) async fn token(page: Page, parts: Parts) -> Result<Response, Refusal> {
@@ -25,12 +25,8 @@ pub(super) async fn token(page: Page, parts: Parts) -> Result<Response, Refusal>
     let (token, state) = match parts.headers.get(&TOKEN).filter(|held| !held.is_empty()) {
         Some(held) => {
             let held = page.verify(held.as_bytes(), route)?;
-            engine
-                .renew(
-                    &held,
-                    parameter("confirm").is_some_and(|value| value == "1"),
-                )
-                .await?
+            let confirmed = parameter("confirm").is_some_and(|value| value == "1");
+            engine.renew(&held, confirmed).await?
         }
         None => {
             let minted = engine.mint(route.ok_or(Code::ActionUnguarded)?.action, holder)?;
@@ -40,18 +36,13 @@ pub(super) async fn token(page: Page, parts: Parts) -> Result<Response, Refusal>
     telemetry::outcome("form", "token-given");
     let mut response = json(&engine.grant(&token, holder, state));
     page.set_cookie(response.headers_mut());
-    Ok(response)
+    let user = page.user_mark().map(|user| [(USER_HEADER, user)]);
+    Ok((user, response).into_response())
 }
 
 pub(super) async fn receipt(page: Page, parts: Parts) -> Result<Response, Refusal> {
-    let token = page.verify(
-        parts
-            .headers
-            .get(&TOKEN)
-            .ok_or(Code::TokenMissing)?
-            .as_bytes(),
-        None,
-    )?;
+    let held = parts.headers.get(&TOKEN).ok_or(Code::TokenMissing)?;
+    let token = page.verify(held.as_bytes(), None)?;
     let engine = page.engine();
     let standing = engine.standing(&token).await.map_err(Denied::from)?;
     let state = standing
@@ -73,6 +64,11 @@ pub(super) async fn receipt(page: Page, parts: Parts) -> Result<Response, Refusa
         code,
         result,
     }))
+}
+
+pub(super) fn probe() -> Response {
+    let headers = [(ANSWER_HEADER, "1"), ("cache-control", "no-store")];
+    (StatusCode::NO_CONTENT, headers).into_response()
 }
 
 fn describe(result: &Bytes) -> Option<KeptResponse> {
@@ -97,7 +93,7 @@ fn json(value: &impl Serialize) -> Response {
         (header::CONTENT_TYPE, "application/json"),
         (header::CACHE_CONTROL, "no-store"),
     ];
-    let headers = headers.map(|(name, value)| (name, http::HeaderValue::from_static(value)));
+    let headers = headers.map(|(name, value)| (name, HeaderValue::from_static(value)));
     (
         headers,
         serde_json::to_vec(value).expect("the protocol's messages are plain data"),

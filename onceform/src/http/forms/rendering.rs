@@ -1,0 +1,150 @@
+//! Gives tokens to a page as it is rendered, and stores each before the bytes that hold it leave.
+
+use axum::{
+    body::{Body, HttpBody},
+    response::Response,
+};
+use futures_util::{StreamExt, future::join_all};
+use http::{HeaderMap, HeaderValue, Method, Request, header};
+use http_body_util::{BodyStream, StreamBody};
+
+use super::{Page, browser, html::hidden_input};
+use crate::{
+    engine::token::Token,
+    http::{Refusal, service::Handler},
+    protocol::{PAGE_FIELD, TOKEN_FIELD},
+};
+
+#[derive(Default)]
+pub(super) struct Tokens {
+    unarmed: Vec<Token>,
+    any: bool,
+    /// No more are given, since the response sets no cookie and may reach a shared cache.
+    closed: bool,
+}
+
+impl Page {
+    /// The hidden inputs for a form that posts to `action`, as HTML to put inside it unescaped.
+    ///
+    /// It fails if the layer doesn't guard that path.
+    pub fn hidden_fields(&self, action: &str) -> Result<String, Refusal> {
+        let token = self.token(action)?;
+        Ok(hidden_input(TOKEN_FIELD, &token) + &hidden_input(PAGE_FIELD, &self.location()))
+    }
+
+    /// Empty if no token can be given now. The form then gets one when it is sent.
+    pub(crate) fn token(&self, action: &str) -> Result<String, Refusal> {
+        let route = self.route(action).ok_or_else(|| {
+            Refusal::misconfigured(format!(
+                "A form posts to {action:?}, which has no guard. Add it to the layer with \
+                 `.server_fn::<F>()` or `.route(path)`."
+            ))
+        })?;
+        let mut tokens = self.0.tokens.lock();
+        if tokens.closed {
+            return Ok(String::new());
+        }
+        tokens.any = true;
+        let minted = self.engine().mint(route.action, &self.0.holder).ok();
+        tokens.unarmed.extend(minted);
+        Ok(minted.map(|token| self.sign(&token)).unwrap_or_default())
+    }
+
+    /// Serves a request that is not a submission.
+    pub(super) async fn show<H: Handler>(
+        self,
+        request: Request<Body>,
+        handler: H,
+    ) -> Result<Response, H::Error> {
+        if request.method() == Method::GET && browser::wants_html(request.headers()) {
+            self.engine().learn_generation().await;
+        }
+        // Such a request comes without the cookie, and a new one would orphan the open forms.
+        if self.is_new_browser() && !request.method().is_safe() {
+            let (parts, body) = request.into_parts();
+            self.0.tokens.lock().closed = browser::is_cross_origin(&parts);
+            return Rendering(self, handler)
+                .handle(Request::from_parts(parts, body))
+                .await;
+        }
+        #[cfg(feature = "leptos")]
+        if request
+            .uri()
+            .query()
+            .is_some_and(|query| query.contains(crate::protocol::RESULT_PARAMETER))
+        {
+            return Box::pin(self.show_result(request, handler)).await;
+        }
+        Rendering(self, handler).handle(request).await
+    }
+
+    /// Does for a response what its tokens need, those of a stream's later chunks included.
+    async fn finish(self, mut response: Response) -> Response {
+        let still_rendering =
+            response.body().size_hint().exact().is_none() && is_html(response.headers());
+        {
+            let mut tokens = self.0.tokens.lock();
+            let may_come = still_rendering && !tokens.closed && !is_public(response.headers());
+            tokens.closed = !(tokens.any || may_come);
+            if tokens.closed {
+                return response;
+            }
+        }
+        self.set_cookie(response.headers_mut());
+        if !cache_control_has(response.headers(), "no-store") {
+            response.headers_mut().insert(
+                header::CACHE_CONTROL,
+                HeaderValue::from_static("private, no-cache"),
+            );
+        }
+        self.clone().arm().await;
+        if response.body().size_hint().exact().is_some() {
+            return response;
+        }
+        response.map(|body| {
+            Body::new(StreamBody::new(BodyStream::new(body).then(move |frame| {
+                let armed = self.clone().arm();
+                async { (armed.await, frame).1 }
+            })))
+        })
+    }
+
+    /// If the store is down the page is still shown, and its form asks before it is sent.
+    async fn arm(self) {
+        let unarmed = std::mem::take(&mut self.0.tokens.lock().unarmed);
+        join_all(unarmed.into_iter().map(|token| self.engine().arm(token))).await;
+    }
+}
+
+/// A handler that can ask its page for tokens.
+pub(super) struct Rendering<H>(pub Page, pub H);
+
+impl<H: Handler> Handler for Rendering<H> {
+    type Error = H::Error;
+
+    async fn handle(self, mut request: Request<Body>) -> Result<Response, H::Error> {
+        let Self(page, handler) = self;
+        request.extensions_mut().insert(page.clone());
+        let response = handler.handle(request).await?;
+        Ok(page.finish(response).await)
+    }
+}
+
+pub(super) fn is_html(headers: &HeaderMap) -> bool {
+    let start = headers
+        .get(header::CONTENT_TYPE)
+        .and_then(|value| value.as_bytes().first_chunk::<9>());
+    start.is_some_and(|start| start.eq_ignore_ascii_case(b"text/html"))
+}
+
+fn is_public(headers: &HeaderMap) -> bool {
+    cache_control_has(headers, "public") || cache_control_has(headers, "s-maxage")
+}
+
+fn cache_control_has(headers: &HeaderMap, directive: &str) -> bool {
+    let mut values = headers
+        .get_all(header::CACHE_CONTROL)
+        .iter()
+        .flat_map(HeaderValue::to_str);
+    values.any(|value| value.to_ascii_lowercase().contains(directive))
+}
