@@ -59,6 +59,28 @@ async fn the_cookie_is_secure_wherever_https_shows() {
     }
 }
 
+#[tokio::test]
+async fn only_a_loopback_host_keeps_a_browsers_cookie_from_being_secure() {
+    let app = App::new();
+    for (host, secure) in [
+        ("localhost:3000", false),
+        ("shop.localhost", false),
+        ("127.0.0.2:3000", false),
+        ("[::1]:3000", false),
+        ("shop127.example", true),
+        ("10.127.0.1", true),
+        ("localhost.example", true),
+        ("shop.example, localhost:3000", true),
+    ] {
+        let visit = Request::get("/")
+            .header("x-forwarded-host", host)
+            .header("sec-fetch-site", "none");
+        let page = app.send(visit, "").await;
+        let cookie = page.headers["set-cookie"].to_str().unwrap();
+        assert_eq!(cookie.contains("Secure"), secure, "{host}");
+    }
+}
+
 fn late_form(page: Page) -> Body {
     Body::from_stream(futures_util::stream::once(async move {
         io::Result::Ok(page.hidden_fields("/form").unwrap())

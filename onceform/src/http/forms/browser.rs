@@ -1,8 +1,10 @@
 //! The cookie that names a browser, and what else a request tells about the browser.
 
+use std::net::IpAddr;
+
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 use cookie::{Cookie, SameSite, time::Duration};
-use http::{HeaderMap, HeaderValue, Uri, header, request::Parts};
+use http::{HeaderMap, HeaderValue, Uri, header, request::Parts, uri::Authority};
 
 const NAME: &str = "onceform_browser";
 /// It outlasts a browser's restart, since open tabs do.
@@ -47,27 +49,35 @@ fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
     headers.get(name)?.to_str().ok()
 }
 
-fn host(parts: &Parts) -> Option<&str> {
-    text(&parts.headers, "x-forwarded-host")
-        .or(text(&parts.headers, "host"))
-        .or(parts.uri.authority().map(|authority| authority.as_str()))
+/// The host that the browser asked for. Each further proxy adds its own after it.
+fn host(parts: &Parts) -> Option<Authority> {
+    match text(&parts.headers, "x-forwarded-host").or(text(&parts.headers, "host")) {
+        Some(hosts) => hosts.split(',').next()?.trim().parse().ok(),
+        None => parts.uri.authority().cloned(),
+    }
 }
 
 pub(super) fn came_over_https(parts: &Parts) -> bool {
     let has = |name, part| {
         text(&parts.headers, name).is_some_and(|value| value.to_ascii_lowercase().contains(part))
     };
-    // Browsers send fetch metadata only over https and to loopback.
-    let is_remote = |host: &str| {
-        !["localhost", "127.", "[::1]"]
-            .iter()
-            .any(|local| host.contains(local))
-    };
     parts.uri.scheme_str() == Some("https")
         || has("x-forwarded-proto", "https")
         || has("forwarded", "proto=https")
         || has("forwarded", "proto=\"https")
-        || parts.headers.contains_key("sec-fetch-site") && host(parts).is_some_and(is_remote)
+        // Browsers send fetch metadata only over https and to loopback.
+        || parts.headers.contains_key("sec-fetch-site")
+            && host(parts).is_some_and(|host| !is_loopback(host.host()))
+}
+
+fn is_loopback(host: &str) -> bool {
+    match host.trim_matches(['[', ']']).parse::<IpAddr>() {
+        Ok(address) => address.is_loopback(),
+        Err(_) => {
+            let last_label = host.trim_end_matches('.').rsplit('.').next();
+            last_label.is_some_and(|label| label.eq_ignore_ascii_case("localhost"))
+        }
+    }
 }
 
 /// Whether a browser says that a page of another origin sent the request.
@@ -85,7 +95,7 @@ pub(super) fn is_cross_origin(parts: &Parts) -> bool {
                 .and_then(Uri::authority);
             origin
                 .zip(host(parts))
-                .is_none_or(|(origin, host)| origin != host)
+                .is_none_or(|(origin, host)| *origin != host)
         }
         (None, None) => false,
     }
