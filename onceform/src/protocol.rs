@@ -1,5 +1,10 @@
 //! The names and messages that browser and server share.
 
+#![cfg_attr(
+    target_arch = "wasm32",
+    allow(dead_code, reason = "only the server uses every name")
+)]
+
 use serde::{Deserialize, Serialize};
 
 /// `GET` with `?action=PATH` answers with a [`Grant`].
@@ -31,16 +36,16 @@ pub const FIELD_PREFIX: &str = "onceform_";
 /// The field that carries a token.
 pub const TOKEN_FIELD: &str = "onceform_token";
 /// The field that tells a form from the others on its page. Letters, digits, `-` and `_`.
-pub const FORM_FIELD: &str = "onceform_form";
+pub(crate) const FORM_FIELD: &str = "onceform_form";
 /// The field that holds the path and query of the page to return to after a native submit.
-pub const PAGE_FIELD: &str = "onceform_page";
+pub(crate) const PAGE_FIELD: &str = "onceform_page";
 /// The field that holds the token of the submission whose result the form shows. A native submit
 /// of the same content replays that result, so a spent form stays spent without JavaScript.
-pub const SPENT_FIELD: &str = "onceform_spent";
+pub(crate) const SPENT_FIELD: &str = "onceform_spent";
 /// The name of a submit button that overrides [`SPENT_FIELD`] and [`OPEN_COOKIE_PREFIX`].
-pub const AGAIN_FIELD: &str = "onceform_again";
+pub(crate) const AGAIN_FIELD: &str = "onceform_again";
 /// The field by which a person says to send a lost token's submission all the same.
-pub const CONFIRM_FIELD: &str = "onceform_confirm";
+pub(crate) const CONFIRM_FIELD: &str = "onceform_confirm";
 
 /// The query parameter that makes a page show the result of a native submit.
 pub const RESULT_PARAMETER: &str = "onceform_result";
@@ -48,7 +53,7 @@ pub const RESULT_PARAMETER: &str = "onceform_result";
 /// Starts the name of a cookie, ended by the form's [`FORM_FIELD`], that holds the token of a
 /// submission whose outcome is open. The browser sets it for the action's path. A native submit,
 /// from a reloaded page whose WASM has not started, then joins that submission.
-pub const OPEN_COOKIE_PREFIX: &str = "onceform_open_";
+pub(crate) const OPEN_COOKIE_PREFIX: &str = "onceform_open_";
 
 /// A token, as the token route gives it.
 #[derive(Clone, Serialize, Deserialize)]

@@ -19,7 +19,7 @@ pub enum Error {
          `onceform::sql::migrate` or `SqlStore::migrate`"
     )]
     MissingTable(#[source] sqlx::Error),
-    /// A dedup id is empty or past [`Intent::MAX_ID`](super::Intent::MAX_ID).
+    /// A dedup id is empty or past 255 bytes.
     #[error("a dedup id has 1 to 255 bytes, and this one has {0}; use a hash of a longer one")]
     IdLength(usize),
     /// A value doesn't fit its column or index.

@@ -3,6 +3,9 @@
 use super::Error;
 use crate::{Submission, engine::Verdict};
 
+/// The width of the id's column, in bytes.
+const MAX_ID: usize = 255;
+
 /// An id and the content that goes with it: your own, or a `&Submission`'s.
 #[derive(Clone)]
 pub struct Intent {
@@ -13,10 +16,8 @@ pub struct Intent {
 }
 
 impl Intent {
-    /// The longest id, in bytes.
-    pub const MAX_ID: usize = 255;
-
-    /// Ids and content are compared byte for byte. Only a hash of the content is stored.
+    /// An id has 1 to 255 bytes. Ids and content are compared byte for byte, and only a hash of the
+    /// content is stored.
     pub fn new(id: impl AsRef<[u8]>, content: impl AsRef<[u8]>) -> Self {
         Self {
             id: id.as_ref().to_vec(),
@@ -28,7 +29,7 @@ impl Intent {
 
     pub(super) fn id(&self) -> Result<&[u8], Error> {
         match self.id.len() {
-            1..=Self::MAX_ID => Ok(&self.id),
+            1..=MAX_ID => Ok(&self.id),
             length => Err(Error::IdLength(length)),
         }
     }
