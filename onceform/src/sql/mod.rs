@@ -27,6 +27,7 @@ mod dialect;
 mod driver;
 mod error;
 mod intent;
+mod keyed_row;
 mod params;
 mod row_lock;
 pub(crate) mod schema;

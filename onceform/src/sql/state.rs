@@ -2,14 +2,13 @@
 
 use sqlx::Acquire;
 
-use super::{Database, Error, Params, Retry, Work, statement::Statement};
+use super::{Database, Error, Params, Retry, Work, keyed_row::KeyedRow, statement::Statement};
 
 /// Moves a row from state to state, each step one conditional update.
 #[derive(Clone, Copy, Debug)]
 pub struct StateMachine {
-    table: &'static str,
+    row: KeyedRow,
     column: &'static str,
-    filter: &'static str,
     transitions: &'static [(&'static str, &'static str)],
 }
 
@@ -64,9 +63,8 @@ impl StateMachine {
             rest = others;
         }
         Self {
-            table,
+            row: KeyedRow { table, filter },
             column,
-            filter,
             transitions,
         }
     }
@@ -78,12 +76,6 @@ impl StateMachine {
         key: &'a dyn Params<DB>,
         to: &'a str,
     ) -> Work<'a, Advance> {
-        let Self {
-            table,
-            column,
-            filter,
-            ..
-        } = self;
         let connection = db.acquire();
         Box::pin(async move {
             let mut connection = connection.await?;
@@ -96,8 +88,7 @@ impl StateMachine {
                         return Ok(Advance::Advanced);
                     }
                 }
-                let (state, newest) = (dialect.as_text(column), dialect.newest());
-                let read = format!("SELECT {state} FROM {table} WHERE {filter}{newest}");
+                let read = self.row.select(&dialect.as_text(self.column)) + dialect.newest();
                 let read = Statement::<DB>::spelled(dialect, read).params(key);
                 let Some(row) = read.row(&mut connection).await? else {
                     return Ok(Advance::Missing);
@@ -114,33 +105,28 @@ impl StateMachine {
 
     /// States are written as literals, which suit enum columns too. Only a declared one gets here.
     fn step(&self, to: &str) -> Option<String> {
-        let Self {
-            table,
-            column,
-            filter,
-            ..
-        } = self;
         let sources = (self.transitions.iter())
             .filter(|(from, target)| *target == to && *from != to)
             .map(|(from, _)| *from)
             .collect::<Vec<_>>();
         (!sources.is_empty()).then(|| {
-            let sources = sources.join("', '");
-            format!("UPDATE {table} SET {column} = '{to}' WHERE ({filter}) AND {column} IN ('{sources}')")
+            let (column, sources) = (self.column, sources.join("', '"));
+            self.row.update_if(
+                &format!("{column} = '{to}'"),
+                &format!("{column} IN ('{sources}')"),
+            )
         })
     }
 
     /// Says why the update matched nothing, unless the row has since moved to where it would.
     fn explain(&self, current: String, to: &str) -> Option<Advance> {
-        let timing = if current == to {
+        if current == to {
             return Some(Advance::AlreadyThere);
-        } else if self
-            .transitions
-            .iter()
-            .any(|step| step.0 == current && step.1 == to)
-        {
+        }
+        if self.transitions.contains(&(current.as_str(), to)) {
             return None;
-        } else if self.leads(&current, to) {
+        }
+        let timing = if self.leads(&current, to) {
             Timing::Early
         } else if self.leads(to, &current) {
             Timing::Late

@@ -2,14 +2,15 @@
 
 use sqlx::{Acquire, FromRow, Pool};
 
-use super::{Database, Dialect, Error, Params, Retry, Work, statement::Statement};
+use super::{
+    Database, Dialect, Error, Params, Retry, Work, keyed_row::KeyedRow, statement::Statement,
+};
 
 /// Compare-and-set on an integer column that every write raises by one.
 #[derive(Clone, Copy, Debug)]
 pub struct Version {
-    table: &'static str,
+    row: KeyedRow,
     column: &'static str,
-    filter: &'static str,
     retry: Retry,
 }
 
@@ -36,9 +37,8 @@ impl Version {
     /// each part of its key.
     pub const fn new(table: &'static str, column: &'static str, filter: &'static str) -> Self {
         Self {
-            table,
+            row: KeyedRow { table, filter },
             column,
-            filter,
             retry: Retry::new(),
         }
     }
@@ -58,12 +58,6 @@ impl Version {
         set: &'static str,
         values: &'a dyn Params<DB>,
     ) -> Work<'a, Save> {
-        let Self {
-            table,
-            column,
-            filter,
-            ..
-        } = self;
         let connection = db.acquire();
         Box::pin(async move {
             let mut connection = connection.await?;
@@ -73,10 +67,7 @@ impl Version {
                 let version = seen.saturating_add(1);
                 return Ok(Save::Saved { version });
             }
-            let read = format!(
-                "SELECT {column} FROM {table} WHERE {filter}{}",
-                dialect.newest()
-            );
+            let read = self.row.select(self.column) + dialect.newest();
             let read = Statement::<DB>::spelled(dialect, read).params(key);
             Ok(match read.row(&mut connection).await? {
                 Some(row) => Save::Conflict {
@@ -106,19 +97,10 @@ impl Version {
         E: From<Error> + Send,
         F: Future<Output = Result<P, E>> + Send,
     {
-        let Self {
-            table,
-            column,
-            filter,
-            ..
-        } = self;
         let dialect = Dialect::of(pool);
         let (count, set) = (columns.len(), columns.join(" = ?, ") + " = ?");
-        let read = format!(
-            "SELECT {}, {column} FROM {table} WHERE {filter}",
-            columns.join(", ")
-        );
-        let read = dialect.spell(read);
+        let with_version = [columns, &[self.column]].concat().join(", ");
+        let read = dialect.spell(self.row.select(&with_version));
         Box::pin(async move {
             let mut attempts = self.retry.start();
             loop {
@@ -149,15 +131,9 @@ impl Version {
         set: &str,
         values: &dyn Params<DB>,
     ) -> Statement<DB> {
-        let Self {
-            table,
-            column,
-            filter,
-            ..
-        } = self;
-        let sql = format!(
-            "UPDATE {table} SET {set}, {column} = {column} + 1 WHERE ({filter}) AND {column} = ?"
-        );
+        let column = self.column;
+        let set = format!("{set}, {column} = {column} + 1");
+        let sql = self.row.update_if(&set, &format!("{column} = ?"));
         (Statement::spelled(dialect, sql).params(values).params(key)).int(seen)
     }
 }

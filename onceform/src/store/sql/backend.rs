@@ -36,7 +36,7 @@ impl<DB: Database> Pooled<DB> {
     }
 
     /// Runs an operation whose every step commits by itself, so that a deadlock can start over.
-    async fn run<S: Sync, T>(
+    async fn run<S: Sync, T: Send>(
         &self,
         input: &S,
         operation: impl for<'c> Fn(&'c mut DB::Connection, &'c S) -> Work<'c, T>,
@@ -47,14 +47,11 @@ impl<DB: Database> Pooled<DB> {
         let mut attempts = Retry::new().start();
         loop {
             match operation(connection, input).await {
-                Err(Error::Contended(_)) => {}
+                Err(Error::Contended(_)) if attempts.pause().await => {}
                 done => {
                     lent.0 = None;
                     return done.map_err(StoreError::unavailable);
                 }
-            }
-            if !attempts.pause().await {
-                return Err(StoreError::unavailable(Error::Contended(None)));
             }
         }
     }
