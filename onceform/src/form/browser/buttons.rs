@@ -4,7 +4,7 @@ use leptos::prelude::document;
 use wasm_bindgen::JsCast;
 use web_sys::{Element, FocusOptions, HtmlElement};
 
-use super::{Place, page::text};
+use super::{Place, dom::text};
 
 /// The buttons that were disabled, and the one that had the focus.
 pub struct Disabled {

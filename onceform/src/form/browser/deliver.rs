@@ -8,7 +8,7 @@ use leptos::{
 use wasm_bindgen::{JsCast, JsValue};
 use web_sys::{Blob, BlobPropertyBag, HtmlElement, Url};
 
-use super::page::{after, get};
+use super::dom::{after, get};
 use crate::form::{
     Reply,
     handle::Core,

@@ -6,7 +6,7 @@ use web_sys::{Element, Event, EventInit, FormData, UrlSearchParams};
 
 use super::{
     Place,
-    page::{get, set, text},
+    dom::{get, set, text},
 };
 use crate::{form::machine::Press, protocol::FIELD_PREFIX};
 

@@ -2,6 +2,7 @@
 
 mod buttons;
 mod deliver;
+mod dom;
 mod driver;
 mod fields;
 mod net;
@@ -104,7 +105,7 @@ pub fn mount(node_ref: NodeRef<html::Form>, core: Arc<Core>) {
         } else {
             // A router changes the address, which names the form's page, after it mounts a view.
             let mount = Rc::downgrade(&mount);
-            page::after(0, move || {
+            dom::after(0, move || {
                 drop(mount.upgrade().map(|mount| mount.driver().clone()))
             });
         }
@@ -171,7 +172,7 @@ fn handle(name: &str, event: &web_sys::Event) {
         let form = if element.is_instance_of::<HtmlFormElement>() {
             Some(element.into())
         } else {
-            Some(page::get(&element, "form"))
+            Some(dom::get(&element, "form"))
                 .filter(|form| form.is_object())
                 .or_else(|| element.closest("form").ok().flatten().map(Into::into))
         };
@@ -180,8 +181,7 @@ fn handle(name: &str, event: &web_sys::Event) {
     match name {
         "submit" => in_form_of(target, &|driver| driver.submitted(event.unchecked_ref())),
         "click" => {
-            let button =
-                target.and_then(|target| target.closest(&page::named(AGAIN_FIELD)).ok()?);
+            let button = target.and_then(|target| target.closest(&dom::named(AGAIN_FIELD)).ok()?);
             in_form_of(button, &|driver| {
                 driver.pressed_again(event.unchecked_ref())
             });

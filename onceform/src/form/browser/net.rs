@@ -11,8 +11,8 @@ use web_sys::{AbortController, ProgressEvent, XmlHttpRequest, XmlHttpRequestResp
 
 use super::{
     Place,
+    dom::{after, milliseconds},
     fields::Fields,
-    page::{after, milliseconds},
 };
 use crate::{
     form::wire::{Heard, Request, hear},

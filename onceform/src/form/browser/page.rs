@@ -3,12 +3,14 @@
 use std::cell::RefCell;
 
 use base64::{Engine, prelude::BASE64_STANDARD};
-use js_sys::{Array, Reflect};
 use leptos::{prelude::*, server_fn::client::get_server_url};
-use wasm_bindgen::{JsCast, JsValue, closure::Closure};
-use web_sys::{Element, NodeList, Url};
+use wasm_bindgen::{JsCast, JsValue};
+use web_sys::{Element, Url};
 
-use super::Place;
+use super::{
+    Place,
+    dom::{elements, exists, get, in_document, named, text},
+};
 use crate::{
     form::{
         FormOptions, Reply, Target,
@@ -194,60 +196,4 @@ fn address() -> String {
         .collect();
     url.set_search(&kept.join("&"));
     [url.pathname(), url.search()].concat()
-}
-
-fn exists(selector: &str) -> bool {
-    matches!(document().query_selector(selector), Ok(Some(_)))
-}
-
-fn in_document(selector: &str) -> Vec<Element> {
-    elements(document().query_selector_all(selector))
-}
-
-fn elements(list: Result<NodeList, JsValue>) -> Vec<Element> {
-    list.map(|list| {
-        Array::from(&list)
-            .iter()
-            .map(JsCast::unchecked_into)
-            .collect()
-    })
-    .unwrap_or_default()
-}
-
-pub fn named(name: &str) -> String {
-    ["[name=", name, "]"].concat()
-}
-
-/// A property that inputs, selects, text areas and buttons share under one name.
-pub fn get(object: &JsValue, property: &str) -> JsValue {
-    Reflect::get(object, &property.into()).unwrap_or_default()
-}
-
-pub fn set(object: &JsValue, property: &str, value: &JsValue) {
-    let _ = Reflect::set(object, &property.into(), value);
-}
-
-pub fn text(object: &JsValue, property: &str) -> String {
-    get(object, property).as_string().unwrap_or_default()
-}
-
-/// The clock of events' time stamps, in milliseconds.
-pub fn now() -> f64 {
-    window()
-        .performance()
-        .map_or(0.0, |performance| performance.now())
-}
-
-pub fn after(milliseconds: u32, then: impl FnOnce() + 'static) {
-    fn boxed(milliseconds: u32, then: Box<dyn FnOnce()>) {
-        let _ = window().set_timeout_with_callback_and_timeout_and_arguments_0(
-            Closure::once_into_js(then).unchecked_ref(),
-            milliseconds.try_into().unwrap_or(i32::MAX),
-        );
-    }
-    boxed(milliseconds, Box::new(then));
-}
-
-pub fn milliseconds(duration: std::time::Duration) -> u32 {
-    duration.as_millis().try_into().unwrap_or(u32::MAX)
 }

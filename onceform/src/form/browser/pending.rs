@@ -11,8 +11,8 @@ use wasm_bindgen::{JsCast, JsValue, closure::Closure};
 use web_sys::Url;
 
 use super::{
+    dom::{get, set, text},
     fields::Fields,
-    page::{get, set, text},
 };
 use crate::form::Target;
 

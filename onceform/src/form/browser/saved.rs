@@ -10,8 +10,8 @@ use web_sys::Storage;
 
 use super::{
     Place,
+    dom::{get, set, text},
     fields::Fields,
-    page::{get, set, text},
 };
 use crate::{form::machine::Open, protocol::OPEN_COOKIE_PREFIX};
 

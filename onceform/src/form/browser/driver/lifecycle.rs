@@ -9,7 +9,7 @@ use leptos::{prelude::*, task::spawn_local};
 
 use super::Driver;
 use crate::form::{
-    browser::{Place, page::now, pending::Pending, saved::Saved},
+    browser::{Place, dom::now, pending::Pending, saved::Saved},
     machine::{Machine, Start, Step},
     opening::{PREFIX_ATTRIBUTE, USER_ATTRIBUTE},
 };

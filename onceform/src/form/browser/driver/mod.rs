@@ -16,9 +16,9 @@ use super::{
     Place,
     buttons::Disabled,
     deliver::deliver,
+    dom::{after, milliseconds, now},
     fields::Fields,
     net,
-    page::{after, milliseconds, now},
     pending::Pending,
     saved::Saved,
 };
