@@ -5,8 +5,6 @@
 
 mod frame;
 mod lab;
-mod lab_page;
-mod lab_switches;
 mod operations;
 mod routes;
 mod services;

@@ -14,9 +14,10 @@ use tower_http::services::ServeDir;
 use tower_http::set_header::SetResponseHeaderLayer;
 use tower_http::trace::TraceLayer;
 
+use crate::lab::{self, switches};
 use crate::services::Services;
 use crate::settings::Settings;
-use crate::{lab, lab_page, lab_switches, operations, shop};
+use crate::{operations, shop};
 
 pub async fn router(
     settings: &Settings,
@@ -37,26 +38,14 @@ pub async fn router(
     let rest = operations::router(settings, services, metrics).merge(assets(settings));
 
     let router = if settings.lab {
-        let lab = lab::router(lab::Services {
-            pool: services.pool.clone(),
-            once: once.clone(),
-            redis_url: settings.redis_url.clone(),
-            zookeeper_url: settings.zookeeper_url.clone(),
-            lease: settings.lease,
-            wait: settings.wait,
-        })
-        .await?;
-        let shop = shop.layer(from_fn(lab_switches::slow_handler));
-        let unguarded = lab_switches::without_server_guard(shop.clone(), once);
+        let lab = lab::router(settings, services).await?;
+        let shop = shop.layer(from_fn(switches::slow_handler));
+        let unguarded = switches::without_server_guard(shop.clone(), once);
         shop.merge(rest)
             .merge(lab)
-            .route("/lab", get(lab_page::page))
             .layer(lab::guard_forms(forms))
-            .layer(from_fn_with_state(
-                unguarded,
-                lab_switches::skip_server_guard,
-            ))
-            .layer(from_fn(lab_switches::drop_response))
+            .layer(from_fn_with_state(unguarded, switches::skip_server_guard))
+            .layer(from_fn(switches::drop_response))
     } else {
         shop.merge(rest).layer(forms)
     };

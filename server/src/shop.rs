@@ -12,7 +12,7 @@ use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use leptos::prelude::*;
 
 use crate::frame::{Frame, Tab};
-use crate::lab_switches::Switches;
+use crate::lab::switches::Switches;
 
 const VISITOR_COOKIE: &str = "shop_visitor";
 

@@ -143,7 +143,7 @@ impl Deployment {
     }
 
     /// Waits until every server finds the cluster whole.
-    pub async fn await_healthy_cluster(&self) {
+    async fn await_healthy_cluster(&self) {
         for server in &self.servers {
             eventually("the cluster is healthy", || async {
                 let info: String = server.command(&["CLUSTER", "INFO"]).await;

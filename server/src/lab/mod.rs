@@ -1,11 +1,13 @@
-//! The lab's back end: each guard alone, so that nothing behind it can hide its failure.
+//! The lab: each guard alone, so that nothing behind it can hide its failure.
 
 mod answer;
 mod fields;
 mod guard;
 mod locked;
+mod page;
 mod runs;
 mod stored;
+pub mod switches;
 
 use std::{sync::Arc, time::Duration};
 
@@ -17,7 +19,7 @@ use axum::{
     routing::{get, post},
 };
 use onceform::{
-    Onceform, Submission,
+    Submission,
     http::FormsLayer,
     lock::Locks,
     redis::Redis,
@@ -25,7 +27,6 @@ use onceform::{
 };
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sqlx::AnyPool;
 
 use self::{
     answer::{Outcome, Refusal},
@@ -33,16 +34,7 @@ use self::{
     guard::Guard,
     runs::{Run, Runs},
 };
-
-/// What the lab is given to work with.
-pub struct Services {
-    pub pool: AnyPool,
-    pub once: Onceform,
-    pub redis_url: Option<String>,
-    pub zookeeper_url: Option<String>,
-    pub lease: Duration,
-    pub wait: Duration,
-}
+use crate::{services::Services, settings::Settings};
 
 struct Lab {
     runs: Runs,
@@ -53,21 +45,26 @@ struct Lab {
 }
 
 /// The lab's routes, which belong under the layer that [`guard_forms`] gives.
-pub async fn router(services: Services) -> anyhow::Result<Router> {
-    let tuned = |locks: Locks| locks.lease(services.lease).wait(services.wait);
-    let redis = match &services.redis_url {
+pub async fn router(settings: &Settings, services: &Services) -> anyhow::Result<Router> {
+    let tuned = |locks: Locks| locks.lease(settings.lease).wait(settings.wait);
+    let redis = match &settings.redis_url {
         Some(url) => Some(Locks::redis(Redis::connect(url).await?)),
         None => None,
     };
     let lab = Lab {
-        runs: Runs::open(services.pool).await?,
-        wait: services.wait,
+        runs: Runs::open(services.pool.clone()).await?,
+        wait: settings.wait,
         local: tuned(Locks::local()),
         redis: redis.map(tuned),
-        zookeeper: services.zookeeper_url.map(Locks::zookeeper).map(tuned),
+        zookeeper: settings
+            .zookeeper_url
+            .clone()
+            .map(Locks::zookeeper)
+            .map(tuned),
     };
 
     let mut router = Router::new()
+        .route("/lab", get(page::page))
         .route("/lab/guards", get(list_guards))
         .route("/lab/runs", get(count_runs))
         .route("/lab/{guard}", post(async || Refusal::NoSuchGuard));
