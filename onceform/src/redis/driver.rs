@@ -12,12 +12,13 @@ use super::{
     error::{convert, failure, refusal},
     generation::{History, history_id},
     info::Info,
-    link::{Batch, Mailbox},
+    link::Mailbox,
     node::Settings,
+    queue::Batch,
 };
 
 /// How long `WAIT` gives a replica, in milliseconds. It must end before silence means failure.
-const REPLICA_PATIENCE: &[u8] = b"500";
+const REPLICA_PATIENCE: u32 = 500;
 /// How often a link with listeners checks that it is alive.
 const HEARTBEAT: Duration = Duration::from_secs(1);
 
@@ -31,7 +32,7 @@ pub(super) struct Driver {
 impl Driver {
     pub(super) async fn run(self) {
         loop {
-            while self.mailbox.queue.lock().waiting.is_empty() {
+            while self.mailbox.queue.lock().callers.is_empty() {
                 self.mailbox.work.notified().await;
             }
             let mut batch = Batch::default();
@@ -39,8 +40,8 @@ impl Driver {
             let error = failure(&self.endpoint, error);
             // Those who queued behind the failure fail with it, or each would wait out its own.
             self.mailbox.listeners.lock().clear();
-            let waiting = mem::take(&mut self.mailbox.queue.lock().waiting);
-            for caller in waiting.into_iter().chain([batch]).flat_map(|it| it.callers) {
+            let waiting = mem::take(&mut *self.mailbox.queue.lock());
+            for caller in batch.callers.into_iter().chain(waiting.callers) {
                 let _ = caller.answer.send(Err(error.clone()));
             }
             self.settings.stale.notify_one();
@@ -71,11 +72,15 @@ impl Driver {
     ) -> Result<Infallible, RedisError> {
         let mut heartbeat = interval(HEARTBEAT);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        let mut previous = 0;
         loop {
-            while self.take_next(batch) {
+            while self.take_next(batch, previous) {
+                previous = batch.callers.len();
                 self.exchange(&mut connection, batch).await?;
                 // The callers just answered often have a next request: let them join this batch.
-                tokio::task::yield_now().await;
+                if !self.mailbox.queue.lock().is_ample() {
+                    tokio::task::yield_now().await;
+                }
             }
             tokio::select! {
                 biased;
@@ -87,13 +92,9 @@ impl Driver {
         }
     }
 
-    fn take_next(&self, batch: &mut Batch) -> bool {
-        let mut queue = self.mailbox.queue.lock();
-        let Some(next) = queue.waiting.pop_front() else {
-            return false;
-        };
-        queue.spare = Some(mem::replace(batch, next));
-        true
+    fn take_next(&self, batch: &mut Batch, previous: usize) -> bool {
+        self.mailbox.queue.lock().fill(batch, previous);
+        !batch.callers.is_empty()
     }
 
     async fn exchange(
@@ -101,35 +102,32 @@ impl Driver {
         connection: &mut Connection,
         batch: &mut Batch,
     ) -> Result<(), RedisError> {
-        let Batch {
-            commands,
-            callers,
-            skips_wait,
-        } = batch;
-        let requested = commands.pipeline.len();
+        let Batch { commands, callers } = batch;
+        let requested = commands.len();
         let wants_history = callers.iter().any(|caller| caller.wants_history);
-        let waits = self.ack == Ack::Replica && !*skips_wait;
+        let skips_wait = callers.iter().any(|caller| caller.skips_wait);
+        let waits = self.ack == Ack::Replica && !skips_wait;
         if waits {
-            commands.add(&[b"WAIT", b"1", REPLICA_PATIENCE]);
+            commands.cmd("WAIT").arg(1).arg(REPLICA_PATIENCE);
         }
         if wants_history {
-            commands.add(&[b"INFO", b"replication"]);
+            commands.cmd("INFO").arg("replication");
             if self.settings.is_cluster {
-                commands.add(&[b"CLUSTER", b"INFO"]);
+                commands.cmd("CLUSTER").arg("INFO");
             } else {
-                commands.add(&[b"GET", self.settings.marker.as_bytes()]);
+                commands.cmd("GET").arg(&self.settings.marker);
             }
         }
-        let mut replies = connection.send(&commands.pipeline).await?;
+        let mut replies = connection.send(commands).await?;
         commands.clear();
         let mut shared = Replies(replies.split_off(requested.min(replies.len())).into_iter());
         let mut replies = Replies(replies.into_iter());
 
-        let mut acknowledged = Ok(!mem::take(skips_wait));
+        let mut acknowledged = Ok(!skips_wait);
         if waits {
             acknowledged = shared.next().map(|acks| acks != Value::Int(0));
             if !matches!(acknowledged, Ok(true)) {
-                for queued in &mut self.mailbox.queue.lock().waiting {
+                for queued in &mut self.mailbox.queue.lock().callers {
                     queued.skips_wait = true;
                 }
             }
@@ -179,7 +177,7 @@ impl Driver {
 impl Drop for Driver {
     fn drop(&mut self) {
         self.mailbox.listeners.lock().clear();
-        self.mailbox.queue.lock().waiting.clear();
+        *self.mailbox.queue.lock() = Default::default();
     }
 }
 

@@ -3,7 +3,7 @@
 //! One batch is in flight at a time, and requests made meanwhile form the next. So a lone request
 //! leaves at once, and under load many share each write, read, `INFO` and `WAIT`.
 
-use std::{collections::VecDeque, sync::Arc};
+use std::sync::Arc;
 
 use parking_lot::Mutex;
 use redis::Value;
@@ -12,13 +12,8 @@ use tokio_util::task::AbortOnDropHandle;
 
 use super::{
     Commands, ConnectError, address::Endpoint, driver::Driver, generation::History,
-    listeners::Listeners, node::Settings,
+    listeners::Listeners, node::Settings, queue::Queue,
 };
-
-/// Bounds the replies that Redis has to buffer for one connection.
-const LARGEST_BATCH: usize = 128;
-/// Bounds, in bytes, the buffer that a connection keeps for writing.
-const HEAVIEST_BATCH: usize = 1 << 20;
 
 /// Whether a write must have reached a replica before it counts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,27 +33,6 @@ pub(crate) struct Answer {
     pub acknowledged: bool,
 }
 
-pub(super) struct Caller {
-    pub commands: usize,
-    pub wants_history: bool,
-    pub answer: oneshot::Sender<Result<Answer, ConnectError>>,
-}
-
-#[derive(Default)]
-pub(super) struct Batch {
-    pub commands: Commands,
-    pub callers: Vec<Caller>,
-    /// Set on batches that queued behind a `WAIT` that failed, or each would wait out its own.
-    pub skips_wait: bool,
-}
-
-#[derive(Default)]
-pub(super) struct Queue {
-    pub waiting: VecDeque<Batch>,
-    /// An answered batch, whose buffers the next one reuses.
-    pub spare: Option<Batch>,
-}
-
 /// What a link's callers and its driver share.
 #[derive(Default)]
 pub(super) struct Mailbox {
@@ -75,23 +49,8 @@ impl Mailbox {
     ) -> oneshot::Receiver<Result<Answer, ConnectError>> {
         let (answer, receiver) = oneshot::channel();
         let mut queue = self.queue.lock();
-        let Queue { waiting, spare } = &mut *queue;
-        let was_idle = waiting.is_empty();
-        let batch = match waiting.back_mut() {
-            Some(batch)
-                if batch.callers.len() < LARGEST_BATCH && batch.commands.bytes < HEAVIEST_BATCH =>
-            {
-                batch
-            }
-            _ => waiting.push_back_mut(spare.take().unwrap_or_default()),
-        };
-        let before = batch.commands.pipeline.len();
-        write(&mut batch.commands);
-        batch.callers.push(Caller {
-            commands: batch.commands.pipeline.len() - before,
-            wants_history,
-            answer,
-        });
+        let was_idle = queue.callers.is_empty();
+        queue.push(wants_history, write, answer);
         drop(queue);
         if was_idle {
             self.work.notify_one();

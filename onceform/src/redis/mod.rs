@@ -24,6 +24,7 @@ mod info;
 mod link;
 mod listeners;
 mod node;
+mod queue;
 mod route;
 mod script;
 mod slot;
