@@ -5,6 +5,7 @@
 
 use std::sync::Arc;
 
+use futures_util::TryFutureExt;
 use parking_lot::Mutex;
 use redis::Value;
 use tokio::sync::{Notify, oneshot};
@@ -91,9 +92,11 @@ impl Link {
 pub(crate) struct Pending(oneshot::Receiver<Result<Answer, ConnectError>>);
 
 impl Pending {
-    pub(crate) async fn answer(self) -> Result<Answer, ConnectError> {
-        self.0.await.unwrap_or(Err(ConnectError::NoPrimary(
-            "the Tokio runtime that connected to Redis has shut down",
-        )))
+    pub(crate) fn answer(self) -> impl Future<Output = Result<Answer, ConnectError>> {
+        self.0.unwrap_or_else(|_| {
+            Err(ConnectError::NoPrimary(
+                "the Tokio runtime that connected to Redis has shut down",
+            ))
+        })
     }
 }

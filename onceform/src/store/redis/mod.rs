@@ -13,7 +13,7 @@ use bytes::Bytes;
 use redis::Value;
 
 use self::name::Name;
-use super::{Key, Kind, Snapshot, Store, StoreError, StoreFuture, Swap, SwapOutcome, Swapped};
+use super::{Key, Kind, Snapshot, Store, StoreError, StoreFuture, Swap, Swapped};
 use crate::redis::{Ack, Commands, ConnectError, Redis, Script, convert};
 
 /// A script, because a full Redis refuses a transaction even if it only reads.
@@ -66,21 +66,19 @@ impl Store for RedisStore {
             {
                 return Err(StoreError::Full);
             }
-            let answer = loop {
-                match swap::send(&route, &name, &swap).await {
-                    Ok(answer) => break answer,
-                    Err(error) => Box::pin(route.follow(error)).await?,
+            let tried = match swap::natively(&route, &name, &swap) {
+                Some(request) => request.answer().await.map_err(Some),
+                None => Err(None),
+            };
+            let answer = match tried {
+                Ok(answer) if swap::is_conclusive(&answer, &swap) => answer,
+                tried => {
+                    let failure = tried.err().flatten();
+                    Box::pin(swap::thoroughly(&mut route, &name, &swap, failure)).await?
                 }
             };
-            let (history, acknowledged) = (answer.history, answer.acknowledged);
-            let found = swap::record(answer.reply)?;
-            let outcome = if found.as_deref() != swap.expect.as_deref() {
-                SwapOutcome::Found(found.map(Bytes::from))
-            } else if acknowledged {
-                SwapOutcome::Done
-            } else {
-                return Err(ConnectError::Unacknowledged.into());
-            };
+            let history = answer.history;
+            let outcome = swap::outcome(answer, &swap)?;
             let mut generation = None;
             if swap.wants_generation {
                 generation = Some(route.generation(history).await?);

@@ -7,8 +7,8 @@ use redis::Value;
 
 use super::LONGEST_LIFE;
 use crate::{
-    redis::{Ack, Answer, Commands, ConnectError, Route, Script},
-    store::{Kind, Put, Swap},
+    redis::{Ack, Answer, Commands, ConnectError, Pending, Route, Script},
+    store::{Kind, Swap, SwapOutcome},
 };
 
 static SWAP: Script = Script::new(concat!("#!lua\n", include_str!("swap.lua")));
@@ -21,30 +21,73 @@ fn is_new_claim(swap: &Swap) -> bool {
     put.is_some_and(|put| put.kind == Kind::Claim && swap.expect.as_ref() != Some(&put.value))
 }
 
-/// Tries the swap once. The reply is the record that was there before.
-pub(super) async fn send(
-    route: &Route<'_>,
+fn ack(swap: &Swap) -> Ack {
+    match &swap.put {
+        Some(put) if put.kind == Kind::Claim => Ack::Replica,
+        _ => Ack::Primary,
+    }
+}
+
+/// Queues the swap as one `SET`, unless it takes more than this server's `SET` can do.
+pub(super) fn natively(route: &Route<'_>, name: &[u8], swap: &Swap) -> Option<Pending> {
+    let put = swap.put.as_ref()?;
+    if swap.expect.is_some() && !route.facts.compares_natively {
+        return None;
+    }
+    Some(route.send(ack(swap), swap.wants_generation, |commands| {
+        commands.add(&[b"SET", name, &put.value]);
+        match &swap.expect {
+            None => commands.words(&[b"NX", b"GET"]),
+            Some(expect) if is_unlikely_to_fail(swap) => commands.words(&[b"IFEQ", expect]),
+            Some(expect) => commands.words(&[b"IFEQ", expect, b"GET"]),
+        };
+        life(commands.words(&[b"PX"]), put.ttl);
+    }))
+}
+
+/// A receipt nearly always finds its claim, so Redis is spared sending that back.
+fn is_unlikely_to_fail(swap: &Swap) -> bool {
+    swap.expect.is_some() && swap.put.as_ref().is_some_and(|put| put.kind == Kind::Receipt)
+}
+
+/// Whether the answer to [`natively`] tells how the swap went.
+pub(super) fn is_conclusive(answer: &Answer, swap: &Swap) -> bool {
+    matches!(answer.reply, Value::Okay) || !is_unlikely_to_fail(swap)
+}
+
+/// Takes any swap to its end on any server. `failure` is that of [`natively`], if it failed.
+pub(super) async fn thoroughly(
+    route: &mut Route<'_>,
     name: &[u8],
     swap: &Swap,
+    mut failure: Option<ConnectError>,
 ) -> Result<Answer, ConnectError> {
-    let ack = match swap.put {
-        Some(Put {
-            kind: Kind::Claim, ..
-        }) => Ack::Replica,
-        _ => Ack::Primary,
-    };
-    let answer = match &swap.put {
-        Some(put) if swap.expect.is_none() || route.facts.compares_natively => {
-            let write = |commands: &mut Commands| set(commands, name, swap.expect.as_ref(), put);
-            route.send(ack, swap.wants_generation, write).answer().await
+    loop {
+        let answer = match failure.take() {
+            Some(error) => Err(error),
+            None => by_script(&SWAP, route, name, swap).await,
+        };
+        let answer = match answer {
+            Err(error) if error.has_code("OOM") => when_full(route, name, swap, error).await,
+            answer => answer,
+        };
+        match answer {
+            Ok(answer) => return Ok(answer),
+            Err(error) => route.follow(error).await?,
         }
-        _ => Box::pin(by_script(&SWAP, route, name, swap, ack)).await,
-    };
-    match answer {
-        Err(error) if error.has_code("OOM") => {
-            Box::pin(when_full(route, name, swap, ack, error)).await
+    }
+}
+
+pub(super) fn outcome(answer: Answer, swap: &Swap) -> Result<SwapOutcome, ConnectError> {
+    if !matches!(answer.reply, Value::Okay) {
+        let found = record(answer.reply)?;
+        if found.as_deref() != swap.expect.as_deref() {
+            return Ok(SwapOutcome::Found(found.map(Bytes::from)));
         }
-        answer => answer,
+    }
+    match answer.acknowledged {
+        true => Ok(SwapOutcome::Done),
+        false => Err(ConnectError::Unacknowledged),
     }
 }
 
@@ -53,11 +96,10 @@ async fn when_full(
     route: &Route<'_>,
     name: &[u8],
     swap: &Swap,
-    ack: Ack,
     full: ConnectError,
 ) -> Result<Answer, ConnectError> {
     if swap.put.is_none() || (swap.expect.is_some() && !is_new_claim(swap)) {
-        return by_script(&SWAP_WHEN_FULL, route, name, swap, ack).await;
+        return by_script(&SWAP_WHEN_FULL, route, name, swap).await;
     }
     let get = |commands: &mut Commands| _ = commands.add(&[b"GET", name]);
     let request = route.send(Ack::Primary, swap.wants_generation, get);
@@ -76,21 +118,11 @@ pub(super) fn record(reply: Value) -> Result<Option<Vec<u8>>, ConnectError> {
     }
 }
 
-fn set(commands: &mut Commands, name: &[u8], expect: Option<&Bytes>, put: &Put) {
-    commands.add(&[b"SET", name, &put.value]);
-    match expect {
-        Some(expect) => commands.words(&[b"IFEQ", expect]),
-        None => commands.words(&[b"NX"]),
-    };
-    life(commands.words(&[b"GET", b"PX"]), put.ttl);
-}
-
 async fn by_script(
     script: &Script,
     route: &Route<'_>,
     name: &[u8],
     swap: &Swap,
-    ack: Ack,
 ) -> Result<Answer, ConnectError> {
     let write = |commands: &mut Commands| {
         commands.words(&[b"1", name, swap.expect.as_deref().unwrap_or_default()]);
@@ -99,7 +131,7 @@ async fn by_script(
             None => _ = commands.words(&[b"", b""]),
         }
     };
-    route.run(script, ack, swap.wants_generation, write).await
+    route.run(script, ack(swap), swap.wants_generation, write).await
 }
 
 fn life(commands: &mut Commands, ttl: Duration) {
