@@ -72,14 +72,15 @@ impl Driver {
     ) -> Result<Infallible, RedisError> {
         let mut heartbeat = interval(HEARTBEAT);
         heartbeat.set_missed_tick_behavior(MissedTickBehavior::Delay);
-        let mut previous = 0;
         loop {
-            while self.take_next(batch, previous) {
-                previous = batch.callers.len();
+            let mut returning = 0;
+            while self.take_next(batch, returning) {
+                returning = batch.callers.len();
                 self.exchange(&mut connection, batch).await?;
-                // The callers just answered often have a next request: let them join this batch.
+                // The callers just answered often have a next request: let them join a small batch.
                 if !self.mailbox.queue.lock().is_ample() {
                     tokio::task::yield_now().await;
+                    returning = 0;
                 }
             }
             tokio::select! {
@@ -92,8 +93,8 @@ impl Driver {
         }
     }
 
-    fn take_next(&self, batch: &mut Batch, previous: usize) -> bool {
-        self.mailbox.queue.lock().fill(batch, previous);
+    fn take_next(&self, batch: &mut Batch, returning: usize) -> bool {
+        self.mailbox.queue.lock().fill(batch, returning);
         !batch.callers.is_empty()
     }
 

@@ -58,13 +58,14 @@ impl Queue {
         self.callers.len() >= WORTH_SPLITTING / 2
     }
 
-    /// Moves the oldest requests into an empty batch, which follows one of `previous` callers.
+    /// Moves the oldest requests into an empty batch. `returning` callers have just been answered,
+    /// and may soon ask again.
     ///
-    /// Batches are evened out. Otherwise busy callers bunch into one, and this process and Redis
-    /// each sit idle while the other works on it.
-    pub fn fill(&mut self, batch: &mut Batch, previous: usize) {
-        let even = (previous + self.callers.len()).div_ceil(2);
-        let (size, mut bytes) = (even.clamp(WORTH_SPLITTING, LARGEST_BATCH), 0);
+    /// A batch takes half of all these callers. Otherwise busy ones bunch into one batch, and this
+    /// process and Redis each sit idle while the other works on it.
+    pub fn fill(&mut self, batch: &mut Batch, returning: usize) {
+        let half = (returning + self.callers.len()).div_ceil(2);
+        let (size, mut bytes) = (half.clamp(WORTH_SPLITTING, LARGEST_BATCH), 0);
         while batch.callers.len() < size
             && bytes < HEAVIEST_BATCH
             && let Some(caller) = self.callers.pop_front()
