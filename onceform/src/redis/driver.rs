@@ -6,7 +6,7 @@ use redis::{PushInfo, RedisError, Value};
 use tokio::time::{MissedTickBehavior, interval};
 
 use super::{
-    Ack, Answer, ConnectError,
+    Ack, Answer, Command, ConnectError,
     address::Endpoint,
     connection::Connection,
     error::{convert, failure, refusal},
@@ -21,6 +21,7 @@ use super::{
 const REPLICA_PATIENCE: u32 = 500;
 /// How often a link with listeners checks that it is alive.
 const HEARTBEAT: Duration = Duration::from_secs(1);
+const PING: Command = &[b"PING"];
 
 pub(super) struct Driver {
     pub endpoint: Endpoint,
@@ -87,7 +88,7 @@ impl Driver {
                 biased;
                 () = self.mailbox.work.notified() => {}
                 _ = heartbeat.tick() => if !self.mailbox.listeners.lock().is_empty() {
-                    self.mailbox.post(false, |commands| _ = commands.add(&[b"PING"]));
+                    self.mailbox.post(false, [PING]);
                 },
             }
         }

@@ -7,7 +7,7 @@
 use std::sync::LazyLock;
 
 use super::{
-    Ack, Commands, ConnectError, Route, Script,
+    Ack, ConnectError, Route, Script,
     error::convert,
     info::Info,
     slot::{SLOTS, slot_of},
@@ -82,10 +82,8 @@ impl Route<'_> {
             return unsettled;
         }
         let (name, fresh) = (self.marker(), rand::random::<u64>().to_string());
-        let write = |commands: &mut Commands| {
-            commands.words(&[b"1", name.as_bytes(), fresh.as_bytes()]);
-        };
-        match self.run(&MARK, Ack::Primary, true, write).await {
+        let words = [b"1", name.as_bytes(), fresh.as_bytes()];
+        match self.run(&MARK, Ack::Primary, true, &words).await {
             Ok(answer) => {
                 let id = answer.history.ok_or(ConnectError::Garbled)?.id;
                 Ok(Generation(id ^ convert::<u64>(answer.reply)?))

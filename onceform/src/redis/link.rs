@@ -12,7 +12,7 @@ use tokio::sync::{Notify, oneshot};
 use tokio_util::task::AbortOnDropHandle;
 
 use super::{
-    Commands, ConnectError, address::Endpoint, driver::Driver, generation::History,
+    Command, ConnectError, address::Endpoint, driver::Driver, generation::History,
     listeners::Listeners, node::Settings, queue::Queue,
 };
 
@@ -43,15 +43,15 @@ pub(super) struct Mailbox {
 }
 
 impl Mailbox {
-    pub(super) fn post(
+    pub(super) fn post<'a>(
         &self,
         wants_history: bool,
-        write: impl FnOnce(&mut Commands),
+        commands: impl IntoIterator<Item = Command<'a>>,
     ) -> oneshot::Receiver<Result<Answer, ConnectError>> {
         let (answer, receiver) = oneshot::channel();
         let mut queue = self.queue.lock();
         let was_idle = queue.callers.is_empty();
-        queue.push(wants_history, write, answer);
+        queue.push(wants_history, commands, answer);
         drop(queue);
         if was_idle {
             self.work.notify_one();
@@ -83,8 +83,8 @@ impl Link {
 
     /// Queues a request at once. It fails with the first error among its commands' replies.
     /// In a cluster, one that wants its history must end by reading its slot's marker.
-    pub(super) fn send(&self, wants_history: bool, write: impl FnOnce(&mut Commands)) -> Pending {
-        Pending(self.mailbox.post(wants_history, write))
+    pub(super) fn send<'a>(&self, wants_history: bool, commands: impl IntoIterator<Item = Command<'a>>) -> Pending {
+        Pending(self.mailbox.post(wants_history, commands))
     }
 }
 

@@ -139,8 +139,7 @@ impl Drop for Listener {
             // Posted under the lock, so that it can't overtake a newcomer's SUBSCRIBE.
             if let Topic::Channel(channel) = &self.topic {
                 let words = [b"UNSUBSCRIBE", &channel[..]];
-                self.mailbox
-                    .post(false, |commands| _ = commands.add(&words));
+                self.mailbox.post(false, [&words[..]]);
             }
         }
     }

@@ -14,7 +14,6 @@
 //! replica has it.
 
 mod address;
-mod commands;
 mod connection;
 mod discovery;
 mod driver;
@@ -40,10 +39,10 @@ use tokio_util::task::AbortOnDropHandle;
 pub use self::error::ConnectError;
 use self::{address::Address, slot::slot_of, topology::Topology};
 pub(crate) use self::{
-    commands::Commands,
     error::convert,
     link::{Ack, Answer, Pending},
     listeners::{Listener, Topic},
+    queue::Command,
     route::Route,
     script::Script,
     subscription::{Notice, Subscription},

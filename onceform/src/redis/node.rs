@@ -78,7 +78,7 @@ impl Node {
     }
 
     pub(super) async fn ask(&self, words: &[&[u8]]) -> Result<Value, ConnectError> {
-        let request = self.plain.send(false, |commands| _ = commands.add(words));
+        let request = self.plain.send(false, [words]);
         Ok(request.answer().await?.reply)
     }
 

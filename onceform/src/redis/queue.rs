@@ -1,11 +1,11 @@
 //! The requests that wait on a link, and how many of them make the next batch.
 
-use std::{collections::VecDeque, mem};
+use std::collections::VecDeque;
 
-use redis::Pipeline;
+use redis::{Cmd, Pipeline, RedisWrite};
 use tokio::sync::oneshot;
 
-use super::{Answer, Commands, ConnectError};
+use super::{Answer, ConnectError};
 
 /// A smaller batch is never split, as a write, a read and a wake-up cost more than that would gain.
 const WORTH_SPLITTING: usize = 32;
@@ -13,6 +13,9 @@ const WORTH_SPLITTING: usize = 32;
 const LARGEST_BATCH: usize = 128;
 /// Bounds, in bytes, the buffer that a connection keeps for writing.
 const HEAVIEST_BATCH: usize = 1 << 20;
+
+/// A command's name and arguments.
+pub(crate) type Command<'a> = &'a [&'a [u8]];
 
 pub(super) struct Caller {
     pub commands: usize,
@@ -25,7 +28,7 @@ pub(super) struct Caller {
 
 #[derive(Default)]
 pub(super) struct Queue {
-    commands: Commands,
+    commands: VecDeque<Cmd>,
     pub callers: VecDeque<Caller>,
 }
 
@@ -36,17 +39,23 @@ pub(super) struct Batch {
 }
 
 impl Queue {
-    pub fn push(
+    pub fn push<'a>(
         &mut self,
         wants_history: bool,
-        write: impl FnOnce(&mut Commands),
+        commands: impl IntoIterator<Item = Command<'a>>,
         answer: oneshot::Sender<Result<Answer, ConnectError>>,
     ) {
-        let before = self.commands.list.len();
-        write(&mut self.commands);
+        let (before, mut bytes) = (self.commands.len(), 0);
+        for words in commands {
+            let length = words.iter().map(|word| word.len()).sum();
+            let mut command = Cmd::with_capacity(words.len(), length);
+            words.iter().for_each(|word| command.write_arg(word));
+            self.commands.push_back(command);
+            bytes += length;
+        }
         self.callers.push_back(Caller {
-            commands: self.commands.list.len() - before,
-            bytes: mem::take(&mut self.commands.bytes),
+            commands: self.commands.len() - before,
+            bytes,
             wants_history,
             skips_wait: false,
             answer,
@@ -70,7 +79,7 @@ impl Queue {
             && bytes < HEAVIEST_BATCH
             && let Some(caller) = self.callers.pop_front()
         {
-            for command in self.commands.list.drain(..caller.commands) {
+            for command in self.commands.drain(..caller.commands) {
                 batch.commands.add_command(command);
             }
             bytes += caller.bytes;

@@ -5,7 +5,7 @@ use std::{sync::Arc, time::Duration};
 use tokio::time::{sleep, timeout};
 
 use super::{
-    Ack, Answer, Commands, ConnectError, Listener, Pending, Script, Topic,
+    Ack, Answer, Command, ConnectError, Listener, Pending, Script, Topic,
     generation::slot_marker,
     node::{Facts, Node},
     topology::Topology,
@@ -40,40 +40,31 @@ impl<'a> Route<'a> {
     }
 
     /// Queues a command.
-    pub(crate) fn send(
-        &self,
-        ack: Ack,
-        wants_history: bool,
-        write: impl FnOnce(&mut Commands),
-    ) -> Pending {
+    pub(crate) fn send(&self, ack: Ack, wants_history: bool, command: Command) -> Pending {
         let link = match ack {
             Ack::Replica if self.facts.needs_replica => &self.node.acknowledged,
             _ => &self.node.plain,
         };
         let marker = (wants_history && self.topology.settings.is_cluster).then(|| self.marker());
-        link.send(wants_history, |commands| {
-            write(self.admit(commands));
-            if let Some(marker) = marker {
-                commands.add(&[b"GET", marker.as_bytes()]);
-            }
-        })
+        let get_marker = marker.as_ref().map(|marker| [b"GET", marker.as_bytes()]);
+        let commands = [self.asking(), Some(command), get_marker.as_ref().map(|it| &it[..])];
+        link.send(wants_history, commands.into_iter().flatten())
     }
 
-    /// Runs a script. `write` adds the count of keys, the keys and the arguments.
+    /// Runs a script. `words` are the count of keys, the keys and the arguments.
     pub(crate) async fn run(
         &self,
         script: &Script,
         ack: Ack,
         wants_history: bool,
-        write: impl Fn(&mut Commands),
+        words: &[&[u8]],
     ) -> Result<Answer, ConnectError> {
         let send = |name: &[u8], body: &str| {
-            self.send(ack, wants_history, |commands| {
-                write(commands.add(&[name, body.as_bytes()]));
-            })
+            let command = [&[name, body.as_bytes()], words].concat();
+            self.send(ack, wants_history, &command).answer()
         };
-        match send(b"EVALSHA", script.hash()).answer().await {
-            Err(error) if error.has_code("NOSCRIPT") => send(b"EVAL", script.source).answer().await,
+        match send(b"EVALSHA", script.hash()).await {
+            Err(error) if error.has_code("NOSCRIPT") => send(b"EVAL", script.source).await,
             answer => answer,
         }
     }
@@ -84,9 +75,9 @@ impl<'a> Route<'a> {
     }
 
     /// Queues a command on the link that listeners use.
-    pub(crate) fn send_listening(&self, write: impl FnOnce(&mut Commands)) -> Pending {
-        let link = &self.node.listening;
-        link.send(false, |commands| write(self.admit(commands)))
+    pub(crate) fn send_listening(&self, command: Command) -> Pending {
+        let commands = self.asking().into_iter().chain([command]);
+        self.node.listening.send(false, commands)
     }
 
     /// The marker key that goes with this route's key.
@@ -107,11 +98,9 @@ impl<'a> Route<'a> {
         Ok(self.facts.has_room_for_tokens)
     }
 
-    fn admit<'c>(&self, commands: &'c mut Commands) -> &'c mut Commands {
-        if self.importing {
-            commands.add(&[b"ASKING"]);
-        }
-        commands
+    /// What must come before each command.
+    fn asking<'c>(&self) -> Option<Command<'c>> {
+        self.importing.then_some(&[b"ASKING"])
     }
 
     /// Changes course if `error` says that the request did nothing and belongs elsewhere.

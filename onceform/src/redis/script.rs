@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use redis::Value;
 
-use super::{Ack, Commands, ConnectError, Redis};
+use super::{Ack, ConnectError, Redis};
 use crate::store::StoreError;
 
 /// A script, sent by its hash, and in full only to a server that lacks it.
@@ -37,12 +37,10 @@ impl Redis {
         ack: Ack,
     ) -> Result<Value, StoreError> {
         let count = keys.len().to_string();
-        let write = |commands: &mut Commands| {
-            commands.words(&[count.as_bytes()]).words(keys).words(args);
-        };
+        let words = [&[count.as_bytes()], keys, args].concat();
         let mut route = self.route(keys.first().copied().unwrap_or_default())?;
         loop {
-            match route.run(script, ack, false, write).await {
+            match route.run(script, ack, false, &words).await {
                 Ok(answer) if answer.acknowledged => return Ok(answer.reply),
                 Ok(_) => return Err(ConnectError::Unacknowledged.into()),
                 Err(error) => route.follow(error).await?,

@@ -57,10 +57,8 @@ impl Redis {
         let node = self.route(channel)?.node;
         let listener = node.listen(Topic::Channel(channel.into()));
         if !listener.is_subscribed() {
-            let subscribe = |commands: &mut super::Commands| {
-                commands.add(&[b"SUBSCRIBE", channel]);
-            };
-            node.listening.send(false, subscribe).answer().await?;
+            let subscribe = [b"SUBSCRIBE", channel];
+            node.listening.send(false, [&subscribe[..]]).answer().await?;
             listener.mark_subscribed();
         }
         Ok(listener)

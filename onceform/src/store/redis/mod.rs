@@ -14,7 +14,7 @@ use redis::Value;
 
 use self::name::Name;
 use super::{Key, Kind, Snapshot, Store, StoreError, StoreFuture, Swap, Swapped};
-use crate::redis::{Ack, Commands, ConnectError, Redis, Script, convert};
+use crate::redis::{Ack, ConnectError, Redis, Script, convert};
 
 /// A script, because a full Redis refuses a transaction even if it only reads.
 static READ: Script = Script::new(include_str!("read.lua"));
@@ -95,8 +95,7 @@ impl Store for RedisStore {
             let name = self.name(key);
             let mut route = self.redis.route(&name)?;
             let answer = loop {
-                let write = |commands: &mut Commands| _ = commands.words(&[b"1", &name]);
-                match route.run(&READ, Ack::Primary, true, write).await {
+                match route.run(&READ, Ack::Primary, true, &[b"1", &name]).await {
                     Ok(answer) => break answer,
                     Err(error) => route.follow(error).await?,
                 }

@@ -7,7 +7,7 @@ use redis::Value;
 
 use super::LONGEST_LIFE;
 use crate::{
-    redis::{Ack, Answer, Commands, ConnectError, Pending, Route, Script},
+    redis::{Ack, Answer, ConnectError, Pending, Route, Script},
     store::{Kind, Swap, SwapOutcome},
 };
 
@@ -34,15 +34,15 @@ pub(super) fn natively(route: &Route<'_>, name: &[u8], swap: &Swap) -> Option<Pe
     if swap.expect.is_some() && !route.facts.compares_natively {
         return None;
     }
-    Some(route.send(ack(swap), swap.wants_generation, |commands| {
-        commands.add(&[b"SET", name, &put.value]);
-        match &swap.expect {
-            None => commands.words(&[b"NX", b"GET"]),
-            Some(expect) if is_unlikely_to_fail(swap) => commands.words(&[b"IFEQ", expect]),
-            Some(expect) => commands.words(&[b"IFEQ", expect, b"GET"]),
-        };
-        life(commands.words(&[b"PX"]), put.ttl);
-    }))
+    let mut life = itoa::Buffer::new();
+    let life = life.format(milliseconds(put.ttl)).as_bytes();
+    let value = &put.value[..];
+    let command: &[&[u8]] = match &swap.expect {
+        None => &[b"SET", name, value, b"PX", life, b"NX", b"GET"],
+        Some(old) if is_unlikely_to_fail(swap) => &[b"SET", name, value, b"PX", life, b"IFEQ", old],
+        Some(old) => &[b"SET", name, value, b"PX", life, b"IFEQ", old, b"GET"],
+    };
+    Some(route.send(ack(swap), swap.wants_generation, command))
 }
 
 /// A receipt nearly always finds its claim, so Redis is spared sending that back.
@@ -101,8 +101,7 @@ async fn when_full(
     if swap.put.is_none() || (swap.expect.is_some() && !is_new_claim(swap)) {
         return by_script(&SWAP_WHEN_FULL, route, name, swap).await;
     }
-    let get = |commands: &mut Commands| _ = commands.add(&[b"GET", name]);
-    let request = route.send(Ack::Primary, swap.wants_generation, get);
+    let request = route.send(Ack::Primary, swap.wants_generation, &[b"GET", name]);
     let answer = request.answer().await?;
     if record(answer.reply.clone())?.as_deref() == swap.expect.as_deref() {
         return Err(full);
@@ -124,17 +123,15 @@ async fn by_script(
     name: &[u8],
     swap: &Swap,
 ) -> Result<Answer, ConnectError> {
-    let write = |commands: &mut Commands| {
-        commands.words(&[b"1", name, swap.expect.as_deref().unwrap_or_default()]);
-        match &swap.put {
-            Some(put) => life(commands.words(&[&put.value]), put.ttl),
-            None => _ = commands.words(&[b"", b""]),
-        }
+    let expect = swap.expect.as_deref().unwrap_or_default();
+    let (value, life) = match &swap.put {
+        Some(put) => (&put.value[..], milliseconds(put.ttl).to_string()),
+        None => Default::default(),
     };
-    route.run(script, ack(swap), swap.wants_generation, write).await
+    let words = [b"1", name, expect, value, life.as_bytes()];
+    route.run(script, ack(swap), swap.wants_generation, &words).await
 }
 
-fn life(commands: &mut Commands, ttl: Duration) {
-    let milliseconds = ttl.min(LONGEST_LIFE).as_millis().max(1) as u64;
-    commands.words(&[itoa::Buffer::new().format(milliseconds).as_bytes()]);
+fn milliseconds(ttl: Duration) -> u64 {
+    ttl.min(LONGEST_LIFE).as_millis().max(1) as u64
 }

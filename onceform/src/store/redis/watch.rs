@@ -8,7 +8,7 @@ use std::{sync::atomic::Ordering::Relaxed, time::Duration};
 use tokio::time::timeout;
 
 use super::{LONGEST_LIFE, RedisStore};
-use crate::redis::{Commands, ConnectError, Listener, Route, convert};
+use crate::redis::{ConnectError, Listener, Route, convert};
 
 /// How often a record is read where `CLIENT TRACKING` is denied.
 const UNTRACKED_INTERVAL: Duration = Duration::from_millis(20);
@@ -47,13 +47,11 @@ impl RedisStore {
     ) -> Result<Option<(Listener, Duration)>, ConnectError> {
         let listener = route.listen_for(name);
         let tracking = (!self.tracking_is_denied.load(Relaxed))
-            .then(|| route.send_listening(|it| _ = it.add(&[b"CLIENT", b"TRACKING", b"ON"])));
+            .then(|| route.send_listening(&[b"CLIENT", b"TRACKING", b"ON"]));
         // One byte past `current` shows any difference, without fetching a large receipt.
         let last = current.len().to_string();
-        let start = route.send_listening(|commands: &mut Commands| {
-            commands.add(&[b"GETRANGE", name, b"0", last.as_bytes()]);
-        });
-        let life = route.send_listening(|commands| _ = commands.add(&[b"PTTL", name]));
+        let start = route.send_listening(&[b"GETRANGE", name, b"0", last.as_bytes()]);
+        let life = route.send_listening(&[b"PTTL", name]);
 
         if convert::<Vec<u8>>(start.answer().await?.reply)? != current {
             return Ok(None);
