@@ -18,7 +18,7 @@ use tokio_util::io::ReaderStream;
 use crate::{engine::Engine, http::Refusal, protocol::Code};
 
 const SPOOL_OVER: usize = 2 << 20;
-const READ_BACK_CHUNK: usize = 256 << 10;
+const FILE_CHUNK: usize = 256 << 10;
 const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 const LINGER: Duration = Duration::from_secs(30);
 
@@ -152,7 +152,7 @@ impl<'a> Intake<'a> {
         let Some(chunk) = self.next().await? else {
             return Ok(None);
         };
-        if self.length <= SPOOL_OVER {
+        if self.belongs_in_memory() {
             self.hold(chunk.clone())?;
         } else {
             let reserved = self.room.disk.as_ref().map_or(0, |disk| disk.num_permits());
@@ -166,17 +166,24 @@ impl<'a> Intake<'a> {
         Ok(Some(chunk))
     }
 
+    /// A body that is known to be large leaves memory early, but not before it has earned a file.
+    fn belongs_in_memory(&self) -> bool {
+        let expected = self.length as u64 + self.source.size_hint().lower();
+        self.file.is_none() && (self.length <= FILE_CHUNK || expected <= SPOOL_OVER as u64)
+    }
+
     async fn spool(&mut self, chunk: &[u8]) -> io::Result<()> {
         let held = self.held();
         let file = match &mut self.file {
             Some(file) => file,
             None => {
                 let file = tokio::task::spawn_blocking(tempfile::tempfile).await??;
-                self.file.insert(Box::new(file.into()))
+                let file = self.file.insert(Box::new(file.into()));
+                file.set_max_buf_size(FILE_CHUNK);
+                file
             }
         };
         if !held.is_empty() {
-            file.set_max_buf_size(READ_BACK_CHUNK);
             file.write_all(&held).await?;
             if let Some(memory) = &mut self.room.memory {
                 drop(memory.split(held.len()));
@@ -195,7 +202,7 @@ impl<'a> Intake<'a> {
         file.rewind().await.map_err(disk_failed)?;
         Ok(Body::from_stream(ReaderStream::with_capacity(
             file,
-            READ_BACK_CHUNK,
+            FILE_CHUNK,
         )))
     }
 
