@@ -198,7 +198,11 @@ pub(crate) struct Lease {
 }
 
 impl Lease {
-    pub(super) fn new(submission: Submission, claim: Box<Claim>, slot: OwnedSemaphorePermit) -> Self {
+    pub(super) fn new(
+        submission: Submission,
+        claim: Box<Claim>,
+        slot: OwnedSemaphorePermit,
+    ) -> Self {
         Self {
             submission,
             claim,
@@ -274,7 +278,9 @@ impl Lease {
                 return Err(StoreError::unavailable(why).into());
             }
             Verdict::Uncertain => {
-                self.submission.engine().report(attempt.id, &Denied::Unknown);
+                self.submission
+                    .engine()
+                    .report(attempt.id, &Denied::Unknown);
                 return Err(Denied::Unknown);
             }
         };

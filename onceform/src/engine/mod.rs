@@ -34,7 +34,9 @@ pub use self::{
     submission::{InvalidSubmissionId, Submission, SubmissionId},
     unknown::SettleError,
 };
-use self::{builder::Settings, quota::Quota, secret::Keyring, telemetry::StoreCall, waiting::Watchers};
+use self::{
+    builder::Settings, quota::Quota, secret::Keyring, telemetry::StoreCall, waiting::Watchers,
+};
 pub(crate) use self::{
     claim::{Attempt, Claimed, Denied, Door},
     lease::Lease,

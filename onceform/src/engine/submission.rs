@@ -1,6 +1,13 @@
 //! What a handler knows of its submission, and what it can say about it.
 
-use std::{fmt, str::FromStr, sync::{Arc, atomic::{AtomicBool, Ordering::Relaxed}}};
+use std::{
+    fmt,
+    str::FromStr,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
 
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 use parking_lot::Mutex;
@@ -156,8 +163,12 @@ impl Submission {
     /// Whether a kept [`content_hash`](Self::content_hash) is of this content. It may have been
     /// made with a previous secret.
     pub fn has_content(&self, hash: &[u8]) -> bool {
-        postcard::from_bytes(hash)
-            .is_ok_and(|kept| self.engine().keyring.matches(&kept, &self.attempt().content) == Some(true))
+        postcard::from_bytes(hash).is_ok_and(|kept| {
+            self.engine()
+                .keyring
+                .matches(&kept, &self.attempt().content)
+                == Some(true)
+        })
     }
 
     pub(crate) fn verdict(&self) -> Verdict {

@@ -14,7 +14,11 @@ use tokio::{sync::mpsc, time};
 use tracing::Instrument;
 
 use super::{Refusal, kept, request::Room, service::Handler};
-use crate::{Submission, engine::{Claimed, Denied, Lease, Verdict, telemetry}, protocol::Code};
+use crate::{
+    Submission,
+    engine::{Claimed, Denied, Lease, Verdict, telemetry},
+    protocol::Code,
+};
 
 /// A streamed response whose client has left is recorded for this many more leases at most.
 const LEASES_FOR_AN_ABANDONED_STREAM: u32 = 10;
@@ -24,6 +28,10 @@ pub(super) struct Guard {
     /// The browser that may be given the response's cookies again.
     pub browser: Option<[u8; 16]>,
 }
+
+/// Marks a response whose handler did nothing, so that it was not kept.
+#[derive(Clone)]
+pub(super) struct DidNothing;
 
 enum Content {
     Whole(Bytes),
@@ -73,7 +81,10 @@ impl Guard {
     }
 }
 
-#[expect(clippy::boxed_local, reason = "the box keeps the futures that held it small")]
+#[expect(
+    clippy::boxed_local,
+    reason = "the box keeps the futures that held it small"
+)]
 fn request(parts: Box<Parts>, body: Body, submission: Submission) -> Request<Body> {
     let mut request = Request::from_parts(*parts, body);
     request.extensions_mut().insert(submission);
@@ -103,7 +114,10 @@ fn conclude(
     browser: Option<[u8; 16]>,
 ) -> impl Future<Output = Result<Response, Refusal>> {
     let verdict = lease.submission.verdict_after(answer.is_none());
-    let (head, content) = answer.unwrap_or_else(failure).into_parts();
+    let (mut head, content) = answer.unwrap_or_else(failure).into_parts();
+    if verdict == Verdict::DidNothing {
+        head.extensions.insert(DidNothing);
+    }
     let (concluding, body) = match (verdict, content) {
         (Verdict::Ran, Content::Streaming(body)) => {
             let body = record_while_sending(lease, head.clone(), body, browser);
@@ -121,7 +135,10 @@ fn conclude(
     };
     let answer = |concluded: Result<(), Denied>| {
         concluded?;
-        Ok(Response::from_parts(head, body.ok_or(Code::ResponseNotKept)?))
+        Ok(Response::from_parts(
+            head,
+            body.ok_or(Code::ResponseNotKept)?,
+        ))
     };
     concluding.map(answer).right_future()
 }
@@ -171,7 +188,14 @@ fn record_while_sending(
             Verdict::Uncertain => Verdict::Uncertain,
             _ => Verdict::Ran,
         };
-        let _ = keep(lease, verdict, &head, recorded.flatten().as_deref(), browser).await;
+        let _ = keep(
+            lease,
+            verdict,
+            &head,
+            recorded.flatten().as_deref(),
+            browser,
+        )
+        .await;
     };
     engine.tasks.spawn(recording.in_current_span());
     let pieces = stream::poll_fn(move |cx| pieces.poll_recv(cx));

@@ -127,7 +127,9 @@ impl Keys {
                     submission: Submission::new(engine, attempt),
                     browser: None,
                 };
-                guard.run(parts, received.body, received.room, handler).await
+                guard
+                    .run(parts, received.body, received.room, handler)
+                    .await
             };
             Ok(counted("key", answer.await).into_response())
         })

@@ -83,7 +83,11 @@ impl Link {
 
     /// Queues a request at once. It fails with the first error among its commands' replies.
     /// In a cluster, one that wants its history must end by reading its slot's marker.
-    pub(super) fn send<'a>(&self, wants_history: bool, commands: impl IntoIterator<Item = Command<'a>>) -> Pending {
+    pub(super) fn send<'a>(
+        &self,
+        wants_history: bool,
+        commands: impl IntoIterator<Item = Command<'a>>,
+    ) -> Pending {
         Pending(self.mailbox.post(wants_history, commands))
     }
 }

@@ -87,3 +87,76 @@ impl Queue {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn push(queue: &mut Queue, commands: &[Command]) {
+        queue.push(false, commands.iter().copied(), oneshot::channel().0);
+    }
+
+    fn take(queue: &mut Queue, returning: usize) -> Batch {
+        let mut batch = Batch::default();
+        queue.fill(&mut batch, returning);
+        batch
+    }
+
+    #[test]
+    fn a_batch_takes_half_of_many_callers_and_all_of_few() {
+        for (waiting, returning, taken) in [
+            (1, 0, 1),
+            (32, 0, 32),
+            (100, 0, 50),
+            (90, 10, 50),
+            (50, 50, 50),
+            (1000, 0, LARGEST_BATCH),
+        ] {
+            let mut queue = Queue::default();
+            (0..waiting).for_each(|_| push(&mut queue, &[&[b"PING"]]));
+            assert_eq!(take(&mut queue, returning).callers.len(), taken);
+        }
+    }
+
+    #[test]
+    fn a_heavy_request_ends_its_batch() {
+        let (mut queue, heavy) = (Queue::default(), vec![0; HEAVIEST_BATCH]);
+        (0..3).for_each(|_| push(&mut queue, &[&[b"ECHO", &heavy]]));
+        assert_eq!(take(&mut queue, 0).callers.len(), 1);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig {
+            rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+            failure_persistence: None,
+            ..ProptestConfig::with_cases(64)
+        })]
+
+        #[test]
+        fn batches_keep_the_order_and_never_part_a_caller_from_its_commands(
+            counts in prop::collection::vec(1..4_usize, 0..300),
+            returning in 0..200_usize,
+        ) {
+            let mut queue = Queue::default();
+            for (number, &count) in counts.iter().enumerate() {
+                push(&mut queue, &vec![&[&number.to_be_bytes()[..]][..]; count]);
+            }
+            let mut number = 0_usize;
+            while !queue.callers.is_empty() {
+                let batch = take(&mut queue, returning);
+                let mut expected = Pipeline::new();
+                for caller in &batch.callers {
+                    prop_assert_eq!(caller.commands, counts[number]);
+                    for _ in 0..caller.commands {
+                        expected.add_command(Cmd::new()).arg(&number.to_be_bytes()[..]);
+                    }
+                    number += 1;
+                }
+                prop_assert_eq!(batch.commands.get_packed_pipeline(), expected.get_packed_pipeline());
+            }
+            prop_assert_eq!(number, counts.len());
+        }
+    }
+}

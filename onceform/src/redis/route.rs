@@ -47,7 +47,11 @@ impl<'a> Route<'a> {
         };
         let marker = (wants_history && self.topology.settings.is_cluster).then(|| self.marker());
         let get_marker = marker.as_ref().map(|marker| [b"GET", marker.as_bytes()]);
-        let commands = [self.asking(), Some(command), get_marker.as_ref().map(|it| &it[..])];
+        let commands = [
+            self.asking(),
+            Some(command),
+            get_marker.as_ref().map(|it| &it[..]),
+        ];
         link.send(wants_history, commands.into_iter().flatten())
     }
 

@@ -58,7 +58,10 @@ impl Redis {
         let listener = node.listen(Topic::Channel(channel.into()));
         if !listener.is_subscribed() {
             let subscribe = [b"SUBSCRIBE", channel];
-            node.listening.send(false, [&subscribe[..]]).answer().await?;
+            node.listening
+                .send(false, [&subscribe[..]])
+                .answer()
+                .await?;
             listener.mark_subscribed();
         }
         Ok(listener)

@@ -136,7 +136,8 @@ impl Shared {
         match (new, entry) {
             (Some((kept, kind)), entry) => {
                 self.resize(freed, kept.cost(), kind)?;
-                shard.next_expiry = Some(kept.expires.min(shard.next_expiry.unwrap_or(Moment::MAX)));
+                shard.next_expiry =
+                    Some(kept.expires.min(shard.next_expiry.unwrap_or(Moment::MAX)));
                 entry.insert_entry(kept);
             }
             (None, Entry::Occupied(entry)) => {
@@ -221,7 +222,10 @@ impl Store for MemoryStore {
 
     fn watch(&self, key: Key, current: Bytes, limit: Duration) -> StoreFuture<'_, ()> {
         let shard = &mut *self.0.shard(key).lock();
-        let unchanged = shard.records.get(&key).filter(|kept| *kept.value == *current);
+        let unchanged = shard
+            .records
+            .get(&key)
+            .filter(|kept| *kept.value == *current);
         let change = unchanged.map(|kept| {
             let left = Duration::from_nanos(kept.expires.saturating_sub(self.0.now()));
             let watchers = shard.watchers.entry(key).or_default();

@@ -254,3 +254,19 @@ async fn a_store_full_of_tokens_still_takes_a_native_submit() {
         .await;
     assert_ran(&submit(&app, &form, "a=1").await, 1);
 }
+
+#[tokio::test]
+async fn a_joined_submit_that_did_nothing_leaves_the_reloaded_page_free_to_send_again() {
+    let app = App::new();
+    let form = app.open("/form").await;
+    let reload = reloaded(&app, &form).await;
+    let rejected = navigation(&reload)
+        .header("cookie", format!("onceform_open_={}", form.token))
+        .header("x-do", "nothing");
+    let body = format!("a=wrong&onceform_token={}", reload.token);
+    assert_ran(&app.send(rejected, body).await, 1);
+    let earlier = app.last_submission().id();
+
+    assert_ran(&submit(&app, &reload, "a=right").await, 2);
+    assert_ne!(app.last_submission().id(), earlier);
+}

@@ -12,7 +12,7 @@ use super::{Page, submit::Sent};
 use crate::{
     Submission,
     engine::token::Token,
-    http::{Refusal, request::Room, service::Handler},
+    http::{Refusal, guard::DidNothing, request::Room, service::Handler},
 };
 
 pub(super) async fn join(
@@ -26,7 +26,8 @@ pub(super) async fn join(
         page: page.clone(),
         token: earlier,
         sent: Sent {
-            request: Request::default(),
+            parts: Box::new(Request::new(()).into_parts().0),
+            body: Body::empty(),
             room: Room::default(),
             ..sent
         },
@@ -47,15 +48,20 @@ struct Earlier<H> {
 impl<H: Handler> Handler for Earlier<H> {
     type Error = Infallible;
 
-    async fn handle(self, mut request: Request<Body>) -> Result<Response, Infallible> {
-        let own = request.extensions_mut().remove::<Submission>();
+    async fn handle(self, request: Request<Body>) -> Result<Response, Infallible> {
+        let (mut parts, body) = request.into_parts();
+        let own = parts.extensions.remove::<Submission>();
         let sent = Sent {
-            request,
+            parts: Box::new(parts),
+            body,
             ..self.sent
         };
         let answer = sent.run(&self.page, self.token, self.handler).await;
-        Ok(answer.unwrap_or_else(|refusal| {
+        let is_kept = |response: &Response| response.extensions().get::<DidNothing>().is_none();
+        if !answer.as_ref().is_ok_and(is_kept) {
             own.inspect(Submission::did_nothing);
+        }
+        Ok(answer.unwrap_or_else(|refusal| {
             // A handler can only answer, so the refusal goes back to `join` inside an answer.
             let mut refused = Response::default();
             refused.extensions_mut().insert(refusal);

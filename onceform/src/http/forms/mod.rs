@@ -193,6 +193,7 @@ impl Forms {
         }
         if !parts.method.is_safe() {
             if let Some(route) = page.route(parts.uri.path()) {
+                let parts = Box::new(parts);
                 return Box::pin(submit::submit(page, route, parts, body, handler).map(Ok));
             }
             if parts.headers.contains_key(&TOKEN) {

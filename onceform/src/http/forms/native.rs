@@ -59,7 +59,7 @@ impl Identity {
 pub(super) async fn submit(
     page: Page,
     route: Route,
-    parts: Parts,
+    parts: Box<Parts>,
     body: Body,
     handler: impl Handler,
 ) -> Response {
@@ -69,7 +69,7 @@ pub(super) async fn submit(
         Err(refusal) => return refusal_page::plain(&refusal),
     };
     let native = Native::new(page, entered, &sent);
-    let (token, answer) = match native.identify(sent.request.headers(), &sent.content).await {
+    let (token, answer) = match native.identify(&sent.parts.headers, &sent.content).await {
         Ok(identity) => (
             Some(identity.token()),
             native.run(identity, sent, handler).await,
@@ -93,7 +93,7 @@ impl Native {
             hash_parts(&[browser, name, text.as_bytes(), sent.content.as_bytes()])
         };
         Self {
-            back: way_back(&page, &entered.fields, sent.request.headers()),
+            back: way_back(&page, &entered.fields, &sent.parts.headers),
             route: sent.route,
             unanswered: Key(derive(b"unanswered", FORM_FIELD)),
             successor: derive(b"successor", TOKEN_FIELD),

@@ -4,10 +4,11 @@ use axum::{
     body::Body,
     response::{IntoResponse, Response},
 };
-use http::{HeaderName, HeaderValue, Request, StatusCode, header, request::Parts};
+use http::{HeaderName, HeaderValue, StatusCode, header, request::Parts};
 
 use super::{Page, TOKEN, browser, native, rendering::Rendering, routes::Route};
 use crate::{
+    Submission,
     engine::{Attempt, Door, record::truncate, token::Token},
     http::{
         Refusal,
@@ -27,7 +28,8 @@ pub(super) struct Sent {
     /// When it began to arrive, so that a slow upload doesn't outlast its token.
     pub began: u64,
     pub content: blake3::Hash,
-    pub request: Request<Body>,
+    pub parts: Box<Parts>,
+    pub body: Body,
     pub room: Room,
 }
 
@@ -40,7 +42,7 @@ pub(super) struct Entered {
 pub(super) async fn submit(
     page: Page,
     route: Route,
-    parts: Parts,
+    parts: Box<Parts>,
     body: Body,
     handler: impl Handler,
 ) -> Response {
@@ -53,13 +55,13 @@ pub(super) async fn submit(
 async fn scripted(
     page: &Page,
     route: Route,
-    parts: Parts,
+    parts: Box<Parts>,
     body: Body,
     handler: impl Handler,
 ) -> Result<Response, Refusal> {
     let is_the_kits_form = parts.headers.contains_key(&SCRIPT);
     let (sent, entered) = Sent::receive(page, route, parts, body).await?;
-    let in_header = sent.request.headers().get(&TOKEN);
+    let in_header = sent.parts.headers.get(&TOKEN);
     let token = in_header
         .map(HeaderValue::as_bytes)
         .filter(|token| !token.is_empty())
@@ -76,7 +78,7 @@ impl Sent {
     pub async fn receive(
         page: &Page,
         route: Route,
-        mut parts: Parts,
+        mut parts: Box<Parts>,
         body: Body,
     ) -> Result<(Self, Entered), Refusal> {
         let began = page.engine().now();
@@ -85,7 +87,8 @@ impl Sent {
             route,
             began,
             content: received.content,
-            request: Request::from_parts(parts, received.body),
+            parts,
+            body: received.body,
             room: received.room,
         };
         let entered = Entered {
@@ -103,8 +106,8 @@ impl Sent {
     ) -> impl Future<Output = Result<Response, Refusal>> + Send {
         if self.route.is_server_fn {
             // Asked for HTML, a server function answers with a redirect and drops its result.
-            self.request
-                .headers_mut()
+            self.parts
+                .headers
                 .insert(header::ACCEPT, HeaderValue::from_static("*/*"));
         }
         let holder = &page.0.holder;
@@ -119,11 +122,15 @@ impl Sent {
             resumable: self.route.action.resumable,
         };
         let guard = Guard {
-            submission: crate::Submission::new(page.engine().clone(), attempt),
+            submission: Submission::new(page.engine().clone(), attempt),
             browser: Some(holder.browser),
         };
-        let (parts, body) = self.request.into_parts();
-        guard.run(Box::new(parts), body, self.room, Rendering(page.clone(), handler))
+        guard.run(
+            self.parts,
+            self.body,
+            self.room,
+            Rendering(page.clone(), handler),
+        )
     }
 }
 

@@ -201,8 +201,7 @@ impl<'a> Intake<'a> {
         file.flush().await.map_err(disk_failed)?;
         file.rewind().await.map_err(disk_failed)?;
         Ok(Body::from_stream(ReaderStream::with_capacity(
-            file,
-            FILE_CHUNK,
+            file, FILE_CHUNK,
         )))
     }
 

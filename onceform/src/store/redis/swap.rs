@@ -47,7 +47,11 @@ pub(super) fn natively(route: &Route<'_>, name: &[u8], swap: &Swap) -> Option<Pe
 
 /// A receipt nearly always finds its claim, so Redis is spared sending that back.
 fn is_unlikely_to_fail(swap: &Swap) -> bool {
-    swap.expect.is_some() && swap.put.as_ref().is_some_and(|put| put.kind == Kind::Receipt)
+    swap.expect.is_some()
+        && swap
+            .put
+            .as_ref()
+            .is_some_and(|put| put.kind == Kind::Receipt)
 }
 
 /// Whether the answer to [`natively`] tells how the swap went.
@@ -129,7 +133,9 @@ async fn by_script(
         None => Default::default(),
     };
     let words = [b"1", name, expect, value, life.as_bytes()];
-    route.run(script, ack(swap), swap.wants_generation, &words).await
+    route
+        .run(script, ack(swap), swap.wants_generation, &words)
+        .await
 }
 
 fn milliseconds(ttl: Duration) -> u64 {
