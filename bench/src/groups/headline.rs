@@ -60,13 +60,21 @@ pub async fn first(bench: &Bench) -> Result<Vec<Row>> {
 }
 
 pub async fn replay(bench: &Bench) -> Result<Vec<Row>> {
-    let workload = Workload {
+    let replays = Workload {
         call: Call::Replay,
         ..Workload::USUAL
     };
-    let [ours, peer] = &compare(bench, workload, [Guard::Keys, Guard::Peer]).await?;
+    let sides = [
+        (Guard::Keys, replays),
+        (Guard::Peer, replays),
+        (Guard::Bare, Workload::USUAL),
+    ];
+    let length = bench.seconds(SAMPLE_SECONDS);
+    let sample = async |&(guard, workload): &(Guard, Workload)| workload.sample(guard, length).await;
+    let [ours, peer, bare] = &bench.interleave(sides, sample).await?;
     let mut rows = vec![throughput("redis-replay-throughput", ours, peer).target(2.0)];
     rows.extend(split("redis-replay", [ours, peer]));
+    rows.push(throughput("redis-replay-against-bare", ours, bare).against("no guard"));
     Ok(rows)
 }
 

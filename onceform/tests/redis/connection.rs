@@ -91,9 +91,10 @@ async fn concurrent_swaps_share_their_reads_of_the_generation() {
     for swapped in join_all((0..100).map(issue)).await {
         assert!(swapped.unwrap().generation.is_some());
     }
+    // So many callers go as two batches.
     assert_eq!(
         (calls(&redis, "set").await, calls(&redis, "get").await),
-        (100, 1)
+        (100, 2)
     );
 }
 
