@@ -70,7 +70,8 @@ pub async fn replay(bench: &Bench) -> Result<Vec<Row>> {
         (Guard::Bare, Workload::USUAL),
     ];
     let length = bench.seconds(SAMPLE_SECONDS);
-    let sample = async |&(guard, workload): &(Guard, Workload)| workload.sample(guard, length).await;
+    let sample =
+        async |&(guard, workload): &(Guard, Workload)| workload.sample(guard, length).await;
     let [ours, peer, bare] = &bench.interleave(sides, sample).await?;
     let mut rows = vec![throughput("redis-replay-throughput", ours, peer).target(2.0)];
     rows.extend(split("redis-replay", [ours, peer]));

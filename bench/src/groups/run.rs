@@ -59,8 +59,11 @@ pub async fn rows(bench: &Bench) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for store in [Store::Redis, Store::Memory] {
         let sample = async |&guard: &Guard| {
-            let redis = RedisServer::start().await;
-            let url = (store == Store::Redis).then(|| redis.url());
+            let redis = match store {
+                Store::Redis => Some(RedisServer::start().await),
+                Store::Memory => None,
+            };
+            let url = redis.as_ref().map(RedisServer::url);
             match (guard, url) {
                 (Guard::Peer, Some(url)) => {
                     peer(ValkeyStore::with_url(url).try_build().await?, length).await

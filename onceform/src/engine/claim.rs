@@ -185,7 +185,7 @@ impl Submission {
     /// Swaps a claim in for what was seen in that generation, or tells what is there instead.
     async fn take(
         &self,
-        claim: Box<Claim>,
+        mut claim: Box<Claim>,
         seen_in: Option<u64>,
         resumed: bool,
     ) -> Result<Result<Lease, Seen>, Denied> {
@@ -197,7 +197,10 @@ impl Submission {
             // Nothing was written, so there is nothing to withdraw.
             Err(StoreError::Full) => return Err(StoreError::Full.into()),
             Ok(swapped) if !claim.is_found_by(&swapped) => Ok(swapped),
-            unsure => Box::pin(engine.resend_claim(&claim, unsure, call.elapsed())).await,
+            unsure => {
+                claim.may_land_late = true;
+                Box::pin(engine.resend_claim(&claim, unsure, call.elapsed())).await
+            }
         };
         let Swapped {
             outcome,

@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use jiter::{Jiter, JiterError, Peek};
 
-use super::record::{frame, unframe};
+use super::framing::{frame, unframe};
 
 pub(crate) const MAX_DEPTH: usize = 128;
 /// A number that needs this many zeros beside its digits is written with an exponent instead.

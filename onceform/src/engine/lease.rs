@@ -24,6 +24,8 @@ pub(super) struct Claim {
     pub value: Bytes,
     /// What it took the place of, which freeing puts back.
     pub replaced: Option<Bytes>,
+    /// Whether a send of it got no answer, and so may yet land.
+    pub may_land_late: bool,
     content: Fingerprint,
     keep: Duration,
     token_expiry: Option<u64>,
@@ -48,6 +50,7 @@ impl Claim {
             key: attempt.id.key(),
             value: record.encode(),
             replaced,
+            may_land_late: false,
             content,
             keep,
             token_expiry,
@@ -175,8 +178,12 @@ impl Engine {
         {
             return;
         }
-        // The network may deliver the claim after the free. Shutdown doesn't wait for that.
         drop(slot);
+        self.keep_freeing(claim);
+    }
+
+    /// The network may deliver a claim after its free. Shutdown doesn't wait for that.
+    fn keep_freeing(self: Arc<Self>, claim: Box<Claim>) {
         let Ok(permit) = self.late_claims.clone().try_acquire_owned() else {
             return;
         };
@@ -254,9 +261,8 @@ impl Lease {
         };
         async move {
             let written = self.submission.engine().replace(&self.claim, &ending).await;
-            let told = self.tell(verdict);
-            self.follow_up(ending, written);
-            told
+            let submission = self.follow_up(ending, written);
+            submission.tell(verdict)
         }
     }
 
@@ -267,8 +273,36 @@ impl Lease {
         self.follow_up(Ending::Freed, written);
     }
 
+    /// An ending is tried once before the sender is answered, and then in the background.
+    fn follow_up(self, ending: Ending, written: Result<bool, StoreError>) -> Submission {
+        if let Ok(written) = written {
+            return self.close(&ending, written);
+        }
+        let submission = self.submission.clone();
+        submission.engine().tasks.spawn(async move {
+            let engine = self.submission.engine();
+            let written = engine.replace_persistently(&self.claim, &ending).await;
+            self.close(&ending, written.unwrap_or(false));
+        });
+        submission
+    }
+
+    fn close(self, ending: &Ending, written: bool) -> Submission {
+        match ending {
+            Ending::Ran(_) if !written => telemetry::lease_lost(self.submission.id()),
+            Ending::Freed if self.claim.may_land_late => {
+                self.submission.engine().clone().keep_freeing(self.claim);
+            }
+            Ending::Ran(_) | Ending::Freed => {}
+        }
+        self.submission
+    }
+}
+
+impl Submission {
+    /// Counts a run's outcome. An error is what the sender gets in place of its result.
     fn tell(&self, verdict: Verdict) -> Result<(), Denied> {
-        let attempt = self.submission.attempt();
+        let attempt = self.attempt();
         let outcome = match verdict {
             Verdict::Ran => "ran",
             Verdict::DidNothing => "did-nothing",
@@ -278,36 +312,11 @@ impl Lease {
                 return Err(StoreError::unavailable(why).into());
             }
             Verdict::Uncertain => {
-                self.submission
-                    .engine()
-                    .report(attempt.id, &Denied::Unknown);
+                self.engine().report(attempt.id, &Denied::Unknown);
                 return Err(Denied::Unknown);
             }
         };
         telemetry::outcome(attempt.door.name(), outcome);
         Ok(())
-    }
-
-    /// An ending is tried once before the sender is answered, and then in the background.
-    fn follow_up(self, ending: Ending, written: Result<bool, StoreError>) {
-        match written {
-            Ok(true) => {}
-            Ok(false) => self.lost(&ending),
-            Err(_) => {
-                let engine = self.submission.engine().clone();
-                engine.tasks.clone().spawn(async move {
-                    let written = engine.replace_persistently(&self.claim, &ending).await;
-                    if !matches!(written, Ok(true)) {
-                        self.lost(&ending);
-                    }
-                });
-            }
-        }
-    }
-
-    fn lost(&self, ending: &Ending) {
-        if let Ending::Ran(_) = ending {
-            telemetry::lease_lost(self.submission.id());
-        }
     }
 }

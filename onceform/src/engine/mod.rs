@@ -3,11 +3,12 @@
 mod builder;
 mod claim;
 mod detach;
+pub(crate) mod framing;
 pub(crate) mod json;
 mod lease;
 mod notes;
 mod quota;
-pub(crate) mod record;
+mod record;
 mod run;
 mod secret;
 mod standing;
@@ -35,7 +36,8 @@ pub use self::{
     unknown::SettleError,
 };
 use self::{
-    builder::Settings, quota::Quota, secret::Keyring, telemetry::StoreCall, waiting::Watchers,
+    builder::Settings, quota::Quota, record::Record, secret::Keyring, telemetry::StoreCall,
+    waiting::Watchers,
 };
 pub(crate) use self::{
     claim::{Attempt, Claimed, Denied, Door},
@@ -43,7 +45,7 @@ pub(crate) use self::{
     standing::Standing,
     submission::Verdict,
 };
-use crate::store::{Key, Snapshot, Store, StoreError, Swap, Swapped};
+use crate::store::{Key, Kind, Put, Snapshot, Store, StoreError, Swap, Swapped};
 
 /// The guard: one store and its secrets, shared by every door. Clones are cheap and share it all.
 ///
@@ -70,7 +72,19 @@ impl Onceform {
 
     /// Checks that the store takes writes, for a readiness probe.
     pub async fn ready(&self) -> Result<(), StoreError> {
-        self.engine.probe().await
+        // An empty note, written the way a claim is.
+        let put = Put {
+            value: Record::Note.encode(),
+            ttl: Duration::from_secs(1),
+            kind: Kind::Claim,
+        };
+        let probe = Swap {
+            key: Key(rand::random()),
+            expect: None,
+            put: Some(put),
+            wants_generation: true,
+        };
+        self.engine.swap(probe).await.map(drop)
     }
 
     /// Waits for every running handler to finish and its receipt to be written.

@@ -1,12 +1,10 @@
 //! Short-lived data that a door keeps beside a submission. Losing a note never causes a second
 //! run of a token.
 
-use std::time::Duration;
-
 use bytes::Bytes;
 
 use super::{Denied, Engine, record::Record};
-use crate::store::{Key, Kind, Put, StoreError, Swap, SwapOutcome};
+use crate::store::{Key, StoreError, Swap, SwapOutcome};
 
 /// How much of the store one server's notes may take.
 const MAX_NOTE_KIB: usize = 256 << 10;
@@ -59,24 +57,6 @@ impl Engine {
             expect,
             put: None,
             wants_generation: false,
-        })
-        .await
-        .map(drop)
-    }
-
-    /// Writes an empty note the way a claim is written.
-    pub(super) async fn probe(&self) -> Result<(), StoreError> {
-        let put = Put {
-            value: Record::Note.encode(),
-            ttl: Duration::from_secs(1),
-            kind: Kind::Claim,
-        };
-        let key = Key(rand::random());
-        self.swap(Swap {
-            key,
-            expect: None,
-            put: Some(put),
-            wants_generation: true,
         })
         .await
         .map(drop)

@@ -6,8 +6,8 @@ use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
     Attempt, Claimed, Denied, Door, Engine, Lease, Onceform, Submission, SubmissionId, Verdict,
+    framing::hash_parts,
     json::{self, JsonError},
-    record::hash_parts,
     telemetry,
 };
 use crate::store::StoreError;
@@ -214,6 +214,7 @@ async fn conclude<T: Serialize, E: Display>(
     let (id, limit) = (submission.id(), submission.engine().settings.max_result);
     let verdict = submission.verdict_after(output.is_none());
     let kept = match &output {
+        _ if verdict != Verdict::Ran => None,
         Some(Ok(value)) => serde_json::to_vec(value).ok().map(|json| (RETURNED, json)),
         Some(Err(error)) => Some((FAILED, error.to_string().into_bytes())),
         None => Some((FAILED, PANICKED.into())),

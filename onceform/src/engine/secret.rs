@@ -7,7 +7,7 @@ use chacha20poly1305::{
     aead::{Aead, KeyInit},
 };
 
-use super::record::{Fingerprint, truncate};
+use super::{framing::truncate, record::Fingerprint};
 
 const MIN_LENGTH: usize = 32;
 

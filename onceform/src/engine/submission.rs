@@ -12,7 +12,7 @@ use std::{
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 use parking_lot::Mutex;
 
-use super::{Attempt, Engine, record::hash_parts};
+use super::{Attempt, Engine, framing::hash_parts};
 use crate::store::Key;
 
 /// Names one submission among all callers' and doors', through every retry and renewal.

@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use super::{
     SubmissionId,
-    record::{Record, truncate},
+    framing::truncate,
+    record::Record,
     secret::{Keyring, Secret},
 };
 

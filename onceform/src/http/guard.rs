@@ -181,7 +181,7 @@ fn record_while_sending(
             () = abandoned => None,
         };
         if recorded.is_none() {
-            let _ = client.send(broken(std::io::Error::other("the response failed")));
+            let _ = client.send(broken());
         }
         // The client has had its answer, so it is too late to say that nothing was done.
         let verdict = match lease.submission.verdict() {
@@ -237,7 +237,8 @@ async fn record(
     Some(recorded)
 }
 
-fn broken(error: std::io::Error) -> Body {
+pub(super) fn broken() -> Body {
+    let error = std::io::Error::other("the response failed");
     Body::from_stream(stream::iter([Err::<Bytes, _>(error)]))
 }
 

@@ -11,7 +11,7 @@ use super::Refusal;
 use crate::{
     engine::{
         Engine,
-        record::{frame, unframe},
+        framing::{frame, unframe},
     },
     protocol::{Code, REPLAYED_HEADER},
 };

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{
     Onceform, Submission, SubmissionId,
-    engine::{Attempt, Door, Engine, record::hash_parts},
+    engine::{Attempt, Door, Engine, framing::hash_parts},
     protocol::{Code, KEY_HEADER},
 };
 

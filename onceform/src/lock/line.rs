@@ -26,7 +26,7 @@ pub(super) trait Lines: Send + Sync {
 /// One caller's place in a line. Any operation may be dropped half way, and may be repeated.
 pub(super) trait Place: Send + Sync {
     /// Renews the place, or joins at the back if it is not in the line.
-    fn ask(&self) -> Answer<'_, Standing>;
+    fn ask(&self) -> Answer<'_, Position>;
 
     /// Waits for word about the place that the last `ask` described.
     fn turn(&self) -> BoxFuture<'_, Turn>;
@@ -42,7 +42,7 @@ pub(super) trait Place: Send + Sync {
 }
 
 /// Where a place stands.
-pub(super) struct Standing {
+pub(super) struct Position {
     /// Greater than that of every place that joined the line before.
     pub fence: i64,
     /// `None` if the place is first. Else, how soon the holder could lapse without a word.

@@ -12,7 +12,7 @@ use tokio::sync::Notify;
 
 use super::{
     LONGEST_WAIT,
-    line::{Answer, Lines, Place, Standing, Turn},
+    line::{Answer, Lines, Place, Position, Turn},
 };
 use crate::store::Key;
 
@@ -80,17 +80,17 @@ impl LocalPlace {
 }
 
 impl Place for LocalPlace {
-    fn ask(&self) -> Answer<'_, Standing> {
+    fn ask(&self) -> Answer<'_, Position> {
         let mut table = self.table.lock();
         let fence = *self.fence.get_or_init(|| table.next_fence());
         let line = table.lines.entry(self.key).or_default();
         line.insert(fence, self.wake.clone());
-        let standing = Standing {
+        let position = Position {
             fence,
             ahead: line.range(..fence).next().map(|_| LONGEST_WAIT),
             lease: None,
         };
-        async { Ok(standing) }.boxed()
+        async { Ok(position) }.boxed()
     }
 
     fn turn(&self) -> BoxFuture<'_, Turn> {

@@ -33,7 +33,7 @@ pub use self::guard::LockGuard;
 use self::line::{Lease, Lines, Seat, Turn, answered};
 #[cfg(feature = "sql")]
 pub use self::order::{Order, OrderError, Ordered};
-use crate::store::Key;
+use crate::{engine::framing::truncate, store::Key};
 
 const SHORTEST_LEASE: Duration = Duration::from_millis(100);
 const LONGEST_LEASE: Duration = Duration::from_secs(60 * 60);
@@ -116,11 +116,11 @@ impl Locks {
         let deadline = Instant::now() + self.wait;
         loop {
             let asked = Instant::now();
-            let standing = answered(seat.place().ask()).await?;
-            let lease = standing.lease.map(|length| Lease::new(asked, length));
+            let position = answered(seat.place().ask()).await?;
+            let lease = position.lease.map(|length| Lease::new(asked, length));
             let out_of_time = asked >= deadline;
 
-            let first = match standing.ahead {
+            let first = match position.ahead {
                 None => true,
                 Some(_) if out_of_time => {
                     // Waited for, so that the next try doesn't find this one in its way.
@@ -136,7 +136,7 @@ impl Locks {
                 }
             };
             if first && lease.is_none_or(Lease::is_fresh) {
-                return Ok(LockGuard::new(seat, standing.fence, lease));
+                return Ok(LockGuard::new(seat, position.fence, lease));
             }
             if out_of_time {
                 return Err(LockError::unavailable(
@@ -189,9 +189,7 @@ impl LockError {
 
 /// Users' text never reaches a store, where it could be read as a path or a hash tag.
 fn hash(key: &str) -> Key {
-    let mut bytes = [0; 16];
-    bytes.copy_from_slice(&blake3::hash(key.as_bytes()).as_bytes()[..16]);
-    Key(bytes)
+    Key(truncate(blake3::hash(key.as_bytes()).as_bytes()))
 }
 
 /// 22 characters of URL-safe base64.

@@ -8,7 +8,7 @@ use zookeeper_client::{Acls, CheckWriteError, Client, CreateMode, Error};
 
 use super::{
     LONGEST_WAIT, LockError,
-    line::{Answer, Lines, Place, Standing, Turn},
+    line::{Answer, Lines, Place, Position, Turn},
     unique_name,
 };
 use crate::store::Key;
@@ -157,12 +157,12 @@ impl ZooKeeperPlace {
         Ok(earlier.min().map(|(_, name)| name))
     }
 
-    async fn standing(&self) -> Result<Standing, Error> {
+    async fn position(&self) -> Result<Position, Error> {
         let (client, node) = match self.renewed().await? {
             Some(joined) => joined,
             None => self.join().await?,
         };
-        Ok(Standing {
+        Ok(Position {
             fence: node.fence,
             // ZooKeeper tells of a lapsed node as it does of a deleted one.
             ahead: self.ahead(&client, &node).await?.map(|_| LONGEST_WAIT),
@@ -212,8 +212,8 @@ fn unavailable(error: Error) -> LockError {
 }
 
 impl Place for ZooKeeperPlace {
-    fn ask(&self) -> Answer<'_, Standing> {
-        async { self.standing().await.map_err(unavailable) }.boxed()
+    fn ask(&self) -> Answer<'_, Position> {
+        async { self.position().await.map_err(unavailable) }.boxed()
     }
 
     fn turn(&self) -> BoxFuture<'_, Turn> {

@@ -39,13 +39,13 @@ impl Driver {
             let mut batch = Batch::default();
             let Err(error) = self.connect_and_serve(&mut batch).await;
             let error = failure(&self.endpoint, error);
+            self.settings.stale.notify_one();
             // Those who queued behind the failure fail with it, or each would wait out its own.
             self.mailbox.listeners.lock().clear();
             let waiting = mem::take(&mut *self.mailbox.queue.lock());
             for caller in batch.callers.into_iter().chain(waiting.callers) {
                 let _ = caller.answer.send(Err(error.clone()));
             }
-            self.settings.stale.notify_one();
         }
     }
 
@@ -179,7 +179,7 @@ impl Driver {
 impl Drop for Driver {
     fn drop(&mut self) {
         self.mailbox.listeners.lock().clear();
-        *self.mailbox.queue.lock() = Default::default();
+        self.mailbox.queue.lock().close();
     }
 }
 

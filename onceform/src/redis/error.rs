@@ -27,7 +27,8 @@ pub enum ConnectError {
     },
     /// The user or password is wrong, or the user may not run a command that the kit needs.
     #[error(
-        "Redis denied access ({0}); check the user and password in the URL, and the user's ACL"
+        "Redis denied access ({0}); check the user's ACL, and the user and password in the URL, \
+         where a + after the ? is written %2B"
     )]
     Denied(String),
     /// Redis may drop live records to make room, and a dropped record lets work run twice.
@@ -51,6 +52,9 @@ pub enum ConnectError {
     /// The primary took a write, and no replica confirmed it in time.
     #[error("no Redis replica acknowledged the write; repair the replica, or detach it")]
     Unacknowledged,
+    /// Requests are made faster than Redis answers them. This one was not sent.
+    #[error("too many requests are waiting for Redis; check its load and its network")]
+    Backlogged,
     /// Redis answered a command with an error.
     #[error("Redis answered {code} {detail}")]
     Refused {

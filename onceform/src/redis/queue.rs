@@ -13,6 +13,8 @@ const WORTH_SPLITTING: usize = 32;
 const LARGEST_BATCH: usize = 128;
 /// Bounds, in bytes, the buffer that a connection keeps for writing.
 const HEAVIEST_BATCH: usize = 1 << 20;
+/// Far above the engine's own limits. It bounds requests whose callers have left a slow link.
+const LONGEST_QUEUE: usize = 1 << 18;
 
 /// A command's name and arguments.
 pub(crate) type Command<'a> = &'a [&'a [u8]];
@@ -30,6 +32,7 @@ pub(super) struct Caller {
 pub(super) struct Queue {
     commands: VecDeque<Cmd>,
     pub callers: VecDeque<Caller>,
+    is_closed: bool,
 }
 
 #[derive(Default)]
@@ -45,6 +48,13 @@ impl Queue {
         commands: impl IntoIterator<Item = Command<'a>>,
         answer: oneshot::Sender<Result<Answer, ConnectError>>,
     ) {
+        if self.is_closed {
+            return;
+        }
+        if self.callers.len() == LONGEST_QUEUE {
+            let _ = answer.send(Err(ConnectError::Backlogged));
+            return;
+        }
         let (before, mut bytes) = (self.commands.len(), 0);
         for words in commands {
             let length = words.iter().map(|word| word.len()).sum();
@@ -60,6 +70,14 @@ impl Queue {
             skips_wait: false,
             answer,
         });
+    }
+
+    /// Drops every caller, now and from now on, as nothing is left to answer them.
+    pub fn close(&mut self) {
+        *self = Self {
+            is_closed: true,
+            ..Self::default()
+        };
     }
 
     /// Whether a batch would gain little from waiting for more callers.
@@ -125,6 +143,18 @@ mod tests {
         let (mut queue, heavy) = (Queue::default(), vec![0; HEAVIEST_BATCH]);
         (0..3).for_each(|_| push(&mut queue, &[&[b"ECHO", &heavy]]));
         assert_eq!(take(&mut queue, 0).callers.len(), 1);
+    }
+
+    #[test]
+    fn a_full_queue_refuses_at_once() {
+        let mut queue = Queue::default();
+        (0..LONGEST_QUEUE).for_each(|_| push(&mut queue, &[]));
+        let (answer, mut answered) = oneshot::channel();
+        queue.push(false, [], answer);
+        assert!(matches!(
+            answered.try_recv(),
+            Ok(Err(ConnectError::Backlogged))
+        ));
     }
 
     proptest! {

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Arc, time::Duration};
 
+use futures_util::FutureExt;
 use parking_lot::{Mutex, RwLock};
 use tokio::{
     sync::Notify,
@@ -91,6 +92,8 @@ impl Topology {
                 let _ = timeout(REFRESH_EVERY, self.settings.stale.notified()).await;
             }
             let result = self.refresh().await;
+            // A dead server that the refresh itself asked is no reason for another.
+            self.settings.stale.notified().now_or_never();
             match &result {
                 Ok(()) if !healthy => tracing::info!("Redis is back"),
                 Err(error) if healthy => tracing::warn!(%error, "Redis can't be used"),

@@ -53,6 +53,19 @@ async fn a_claim_that_was_given_up_is_freed_even_if_it_lands_late() {
 }
 
 #[tokio::test(start_paused = true)]
+async fn a_claim_that_lands_after_its_resend_did_nothing_is_freed() {
+    let app = App::new();
+    let form = app.open("/form").await;
+    app.store.plan([Fault::Delay(Duration::from_secs(3))]);
+    assert_ran(
+        &app.send(form.post().header("x-do", "nothing"), "").await,
+        1,
+    );
+    pass(MINUTE).await;
+    assert_ran(&app.send(form.post(), "").await, 2);
+}
+
+#[tokio::test(start_paused = true)]
 async fn with_the_store_down_nothing_runs_and_all_recovers() {
     let app = App::new();
     let form = app.open("/form").await;

@@ -270,3 +270,31 @@ async fn a_joined_submit_that_did_nothing_leaves_the_reloaded_page_free_to_send_
     assert_ran(&submit(&app, &reload, "a=right").await, 2);
     assert_ne!(app.last_submission().id(), earlier);
 }
+
+#[tokio::test(start_paused = true)]
+async fn every_click_on_a_reloaded_page_is_warned_of_a_submit_whose_outcome_is_unknown() {
+    let app = App::new();
+    let (twin, form) = (app.twin(), app.open("/form").await);
+    let body = format!("a=1&onceform_token={}", form.token).leak();
+    app.die_during(navigation(&form), body).await;
+    let reload = reloaded(&twin, &form).await;
+    assert_eq!(submit(&twin, &reload, "a=1").await.status, 500);
+    let warning = submit(&twin, &reload, "a=1").await;
+    assert_eq!((warning.status.as_u16(), app.runs()), (500, 1));
+    assert_ran(&resend(&twin, &reload, &warning).await, 2);
+}
+
+#[tokio::test(start_paused = true)]
+async fn every_click_on_a_reloaded_page_is_told_of_a_submit_whose_result_was_not_kept() {
+    let app = App::with(|settings| settings.max_result(1));
+    let form = app.open("/form").await;
+    let body = format!("a=1&onceform_token={}", form.token).leak();
+    app.send_and_leave(navigation(&form).header("x-sleep", 5), body)
+        .await;
+    let reload = reloaded(&app, &form).await;
+    for _ in 0..2 {
+        let told = submit(&app, &reload, "a=1").await;
+        assert_eq!((told.status.as_u16(), app.runs()), (410, 1));
+    }
+    assert_ran(&submit(&app, &reloaded(&app, &form).await, "a=1").await, 2);
+}

@@ -2,7 +2,10 @@
 
 use std::time::Duration;
 
-use futures_util::future::join_all;
+use futures_util::{
+    StreamExt,
+    future::{join_all, ready},
+};
 use onceform::{
     redis::{ConnectError, Redis},
     store::{Bytes, Kind, RedisStore, Store, StoreError, SwapOutcome},
@@ -157,4 +160,36 @@ async fn dropping_the_last_handle_closes_its_connections() {
     drop(store);
     let alone = || async { (redis.info("connected_clients").await == Some(1)).then_some(()) };
     eventually("only the test is connected", alone).await;
+}
+
+#[tokio::test]
+async fn a_store_whose_runtime_is_gone_says_so() {
+    let redis = RedisServer::start().await;
+    let url = redis.url();
+    let connect_and_shut_down = move || {
+        let runtime = tokio::runtime::Runtime::new().unwrap();
+        runtime.block_on(RedisStore::connect(&url)).unwrap()
+    };
+    let store = std::thread::spawn(connect_and_shut_down).join().unwrap();
+    let answer = tokio::time::timeout(Duration::from_secs(30), claim(&store)).await;
+    let error = answer.expect("it must not hang").unwrap_err();
+    assert!(error.to_string().contains("runtime"), "{error}");
+}
+
+#[tokio::test]
+async fn a_dead_server_in_the_url_does_not_hurry_discovery() {
+    let redis = RedisServer::start().await;
+    let url = format!("redis://{},{}", testbed::free_address(), redis.addr());
+    let started = std::time::Instant::now();
+    let _store = RedisStore::connect(&url).await.unwrap();
+    let mut monitor = redis::Client::open(redis.url())
+        .unwrap()
+        .get_async_monitor()
+        .await
+        .unwrap();
+    let asked = monitor
+        .on_message::<String>()
+        .filter(|line| ready(line.ends_with(r#""INFO""#)));
+    asked.take(3).count().await;
+    assert!(started.elapsed() > Duration::from_secs(2));
 }

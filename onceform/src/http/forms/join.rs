@@ -1,7 +1,8 @@
 //! Answers one token with an earlier submission's result.
 //!
 //! The form's own token is claimed as usual, and its handler is the earlier submission. So it ends
-//! up spent, with the same receipt, and no later click on that page can run.
+//! up with the same receipt, and no later click on that page can run. If the earlier one has no
+//! receipt, the form's own token is freed.
 
 use std::convert::Infallible;
 
@@ -12,7 +13,13 @@ use super::{Page, submit::Sent};
 use crate::{
     Submission,
     engine::token::Token,
-    http::{Refusal, guard::DidNothing, request::Room, service::Handler},
+    http::{
+        Refusal,
+        guard::{DidNothing, broken},
+        request::Room,
+        service::Handler,
+    },
+    protocol::Code,
 };
 
 pub(super) async fn join(
@@ -57,15 +64,27 @@ impl<H: Handler> Handler for Earlier<H> {
             ..self.sent
         };
         let answer = sent.run(&self.page, self.token, self.handler).await;
-        let is_kept = |response: &Response| response.extensions().get::<DidNothing>().is_none();
-        if !answer.as_ref().is_ok_and(is_kept) {
+        let (response, has_receipt) = match answer {
+            Ok(response) => {
+                let did_nothing = response.extensions().get::<DidNothing>().is_some();
+                (response, !did_nothing)
+            }
+            Err(refusal) => {
+                let has_receipt = refusal.code() == Code::ResponseNotKept;
+                (carrying(refusal), has_receipt)
+            }
+        };
+        if !has_receipt {
             own.inspect(Submission::did_nothing);
         }
-        Ok(answer.unwrap_or_else(|refusal| {
-            // A handler can only answer, so the refusal goes back to `join` inside an answer.
-            let mut refused = Response::default();
-            refused.extensions_mut().insert(refusal);
-            refused
-        }))
+        Ok(response)
     }
+}
+
+/// A handler can only answer, so a refusal goes back to [`join`] inside an answer, whose broken
+/// body is never replayed.
+fn carrying(refusal: Refusal) -> Response {
+    let mut response = Response::new(broken());
+    response.extensions_mut().insert(refusal);
+    response
 }

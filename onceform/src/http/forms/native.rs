@@ -14,7 +14,7 @@ use super::{
     submit::{Entered, Sent},
 };
 use crate::{
-    engine::{Denied, record::hash_parts, token::Token},
+    engine::{Denied, framing::hash_parts, token::Token},
     http::{Refusal, guard::counted, request::Fields, service::Handler},
     protocol::{
         AGAIN_FIELD, CONFIRM_FIELD, Code, FORM_FIELD, OPEN_COOKIE_PREFIX, PAGE_FIELD, SPENT_FIELD,
@@ -146,8 +146,13 @@ impl Native {
             Identity::Plain(token) => sent.run(page, token, handler).await,
             Identity::Repeat { own, earlier } => join(page, sent, own, earlier, handler).await,
         };
-        let code = answer.as_ref().err().map(Refusal::code);
-        if !matches!(code, Some(Code::InProgress | Code::StoreUnavailable)) {
+        let keeps_note = match answer.as_ref().err().map(Refusal::code) {
+            None | Some(Code::ResponseNotKept) => false,
+            Some(Code::InProgress | Code::StoreUnavailable) => true,
+            // The page's own token is unspent, so its next click must find the earlier one too.
+            Some(_) => matches!(identity, Identity::Repeat { .. }),
+        };
+        if !keeps_note {
             let _ = engine.erase_note(self.unanswered, note.as_bytes()).await;
         }
         #[cfg(feature = "leptos")]

@@ -10,7 +10,7 @@ use super::{Forms, browser, rendering::Tokens, routes::Route};
 use crate::{
     engine::{
         Engine,
-        record::hash_parts,
+        framing::hash_parts,
         token::{Holder, Token, TokenError},
     },
     http::Refusal,

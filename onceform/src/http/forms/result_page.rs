@@ -20,7 +20,7 @@ use super::{
 };
 use crate::{
     SubmissionId,
-    engine::{record::hash_parts, token::Token},
+    engine::{framing::hash_parts, token::Token},
     http::{kept::REPLAYED, request::Value, service::Handler},
     protocol::{FORM_FIELD, RESULT_PARAMETER},
     store::Key,

@@ -1,7 +1,7 @@
 //! Which paths are guarded.
 
 use crate::{
-    engine::{record::truncate, token::Action},
+    engine::{framing::truncate, token::Action},
     http::request::write_path,
 };
 

@@ -9,7 +9,7 @@ use http::{HeaderName, HeaderValue, StatusCode, header, request::Parts};
 use super::{Page, TOKEN, browser, native, rendering::Rendering, routes::Route};
 use crate::{
     Submission,
-    engine::{Attempt, Door, record::truncate, token::Token},
+    engine::{Attempt, Door, framing::truncate, token::Token},
     http::{
         Refusal,
         guard::{Guard, counted},

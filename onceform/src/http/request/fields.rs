@@ -6,7 +6,7 @@ use bytes::Bytes;
 use percent_encoding::percent_decode;
 
 use crate::{
-    engine::record::frame,
+    engine::framing::frame,
     http::Refusal,
     protocol::{AGAIN_FIELD, FIELD_PREFIX, TOKEN_FIELD},
 };

@@ -23,8 +23,8 @@ use super::Refusal;
 use crate::{
     engine::{
         Engine,
+        framing::frame,
         json::{self, JsonError},
-        record::frame,
     },
     protocol::{Code, TOKEN_FIELD},
 };

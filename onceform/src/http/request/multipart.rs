@@ -7,7 +7,7 @@ use futures_util::stream;
 use http::{HeaderMap, header};
 
 use super::{Field, Fields, Intake, Value};
-use crate::{engine::record::frame, http::Refusal, protocol::Code};
+use crate::{engine::framing::frame, http::Refusal, protocol::Code};
 
 /// The parser holds all that it can't place yet, so a body with no boundaries must be stopped.
 const MAX_UNPLACED: usize = 1 << 20;

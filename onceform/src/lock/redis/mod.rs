@@ -12,7 +12,7 @@ use tokio::time::Instant;
 use self::listener::{Bell, Listener};
 use super::{
     LockError,
-    line::{Answer, Lines, Place, Standing, Turn},
+    line::{Answer, Lines, Place, Position, Turn},
 };
 use crate::{
     redis::{Ack, Redis, Script},
@@ -75,7 +75,7 @@ impl Lines for RedisLines {
             bell,
             lease,
             lease_millis: lease.as_millis().to_string(),
-            progress: Mutex::default(),
+            asked: Mutex::default(),
         })
     }
 }
@@ -89,11 +89,11 @@ struct RedisPlace {
     bell: Arc<Bell>,
     lease: Duration,
     lease_millis: String,
-    progress: Mutex<Progress>,
+    asked: Mutex<Asked>,
 }
 
 #[derive(Default)]
-struct Progress {
+struct Asked {
     /// When the place was last asked for or renewed.
     sent: Option<Instant>,
     /// From the last `ask`, or `None` while that is unanswered.
@@ -122,19 +122,19 @@ fn unavailable(error: StoreError) -> LockError {
 }
 
 impl Place for RedisPlace {
-    fn ask(&self) -> Answer<'_, Standing> {
+    fn ask(&self) -> Answer<'_, Position> {
         Box::pin(async {
             let shared = &self.shared;
             let listening = shared.listener.listen(&shared.redis, &shared.prefix);
             listening.await.map_err(unavailable)?;
-            *self.progress.lock() = Progress {
+            *self.asked.lock() = Asked {
                 sent: Some(Instant::now()),
                 fence: None,
             };
             // Once a replica has the place, no failover lets a later one pass it.
             let (fence, ahead_millis): (i64, u64) = self.run(&ASK, 5, Ack::Replica).await?;
-            self.progress.lock().fence = Some(fence);
-            Ok(Standing {
+            self.asked.lock().fence = Some(fence);
+            Ok(Position {
                 fence,
                 ahead: (ahead_millis > 0).then(|| Duration::from_millis(ahead_millis)),
                 lease: Some(self.lease),
@@ -145,25 +145,25 @@ impl Place for RedisPlace {
     fn turn(&self) -> BoxFuture<'_, Turn> {
         // A place that had to join again has a new fence, and word for the old one means nothing.
         let turn = |handed| match handed {
-            Some(_) if handed == self.progress.lock().fence => Turn::Come,
+            Some(_) if handed == self.asked.lock().fence => Turn::Come,
             _ => Turn::Unsure,
         };
         self.bell.rung().map(turn).boxed()
     }
 
     fn renew(&self) -> Answer<'_, bool> {
-        self.progress.lock().sent = Some(Instant::now());
+        self.asked.lock().sent = Some(Instant::now());
         self.run(&RENEW, 1, Ack::Replica).boxed()
     }
 
     fn leave(&self) -> Answer<'_, bool> {
-        let ask_is_unanswered = self.progress.lock().fence.is_none();
+        let ask_is_unanswered = self.asked.lock().fence.is_none();
         let keys = if ask_is_unanswered { 4 } else { 3 };
         self.run(&LEAVE, keys, Ack::Primary).boxed()
     }
 
     fn abandon(&self) -> bool {
-        let sent = self.progress.lock().sent;
+        let sent = self.asked.lock().sent;
         sent.is_some_and(|sent| sent.elapsed() < self.lease)
     }
 }

@@ -67,13 +67,13 @@ impl Store for RedisStore {
                 return Err(StoreError::Full);
             }
             let tried = match swap::natively(&route, &name, &swap) {
-                Some(request) => request.answer().await.map_err(Some),
-                None => Err(None),
+                Some(request) => Some(request.answer().await),
+                None => None,
             };
             let answer = match tried {
-                Ok(answer) if swap::is_conclusive(&answer, &swap) => answer,
+                Some(Ok(answer)) if swap::is_conclusive(&answer, &swap) => answer,
                 tried => {
-                    let failure = tried.err().flatten();
+                    let failure = tried.and_then(Result::err);
                     Box::pin(swap::thoroughly(&mut route, &name, &swap, failure)).await?
                 }
             };

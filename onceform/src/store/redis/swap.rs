@@ -47,11 +47,7 @@ pub(super) fn natively(route: &Route<'_>, name: &[u8], swap: &Swap) -> Option<Pe
 
 /// A receipt nearly always finds its claim, so Redis is spared sending that back.
 fn is_unlikely_to_fail(swap: &Swap) -> bool {
-    swap.expect.is_some()
-        && swap
-            .put
-            .as_ref()
-            .is_some_and(|put| put.kind == Kind::Receipt)
+    matches!((&swap.expect, &swap.put), (Some(_), Some(put)) if put.kind == Kind::Receipt)
 }
 
 /// Whether the answer to [`natively`] tells how the swap went.
