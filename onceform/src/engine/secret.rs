@@ -30,11 +30,18 @@ pub struct Secret {
 }
 
 /// A secret that is too short.
-#[derive(Debug, thiserror::Error)]
+#[derive(thiserror::Error)]
 #[error(
     "the secret has {0} bytes and needs at least {MIN_LENGTH}; make one with `openssl rand -hex 32`"
 )]
 pub struct SecretError(usize);
+
+/// This is what `main` and `unwrap` print, so it names the fix too.
+impl fmt::Debug for SecretError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
+}
 
 impl Secret {
     /// Takes at least 32 random bytes.

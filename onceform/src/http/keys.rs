@@ -131,7 +131,7 @@ impl Keys {
                     .run(parts, received.body, received.room, handler)
                     .await
             };
-            Ok(counted("key", answer.await).into_response())
+            Ok(counted("key", answer.await.map_err(for_an_api)).into_response())
         })
     }
 
@@ -161,6 +161,18 @@ impl Keys {
             ));
         }
         Ok(Some((caller, id)))
+    }
+}
+
+/// The usual sentence is for a person at a form.
+fn for_an_api(refusal: Refusal) -> Refusal {
+    match refusal.code() {
+        Code::ContentChanged => Refusal::because(
+            Code::ContentChanged,
+            "This Idempotency-Key was already used with another method, URL or body, so this \
+             request did nothing. Give each new request a new key.",
+        ),
+        _ => refusal,
     }
 }
 

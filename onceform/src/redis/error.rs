@@ -1,6 +1,6 @@
 //! What can go wrong between the kit and Redis.
 
-use std::{io, sync::Arc};
+use std::{fmt, io, sync::Arc};
 
 use redis::RedisError;
 
@@ -8,7 +8,7 @@ use super::address::Endpoint;
 use crate::store::StoreError;
 
 /// Why Redis can't be used. No message holds a password or a record.
-#[derive(Clone, Debug, thiserror::Error)]
+#[derive(Clone, thiserror::Error)]
 #[non_exhaustive]
 pub enum ConnectError {
     /// The URL or the prefix is malformed.
@@ -66,6 +66,13 @@ pub enum ConnectError {
     /// A reply was not of the shape that its command gives.
     #[error("the server's reply is not one that Redis gives")]
     Garbled,
+}
+
+/// This is what `main` and `unwrap` print, so it names the fix too.
+impl fmt::Debug for ConnectError {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        fmt::Display::fmt(self, f)
+    }
 }
 
 impl ConnectError {

@@ -358,11 +358,11 @@ async fn servers_with_different_secrets_name_the_fix_and_run_nothing() {
 
 #[test]
 fn a_short_secret_names_the_fix_and_no_secret_is_shown() {
-    let error = "short\n"
-        .parse::<onceform::Secret>()
-        .unwrap_err()
-        .to_string();
-    assert!(error.contains("5 bytes") && error.contains("openssl rand"));
+    let error = "short\n".parse::<onceform::Secret>().unwrap_err();
+    // `main` and `unwrap` print the second.
+    for message in [error.to_string(), format!("{error:?}")] {
+        assert!(message.contains("5 bytes") && message.contains("openssl rand"));
+    }
     assert_eq!(format!("{:?}", secret('a')), "Secret(..)");
 }
 

@@ -268,3 +268,10 @@ async fn a_second_key_layer_is_named_as_a_mistake_and_spends_no_key() {
     );
     assert_ran(&app.send(keyed("/key", "k"), "").await, 1);
 }
+
+#[tokio::test]
+async fn a_key_that_is_used_for_other_content_is_told_to_take_a_new_one() {
+    let app = App::new();
+    app.send(keyed("/key", "k"), "1").await;
+    assert!(text(&app.send(keyed("/key", "k"), "2").await).contains("a new key"));
+}

@@ -298,3 +298,14 @@ async fn every_click_on_a_reloaded_page_is_told_of_a_submit_whose_result_was_not
     }
     assert_ran(&submit(&app, &reloaded(&app, &form).await, "a=1").await, 2);
 }
+
+#[tokio::test]
+async fn a_token_that_cannot_be_checked_is_offered_again_only_with_a_warning() {
+    let app = App::new();
+    let form = app.open("/form").await;
+    assert_ran(&submit(&app, &form, "a=1").await, 1);
+    let other_secret = app.twin_with(secret('b'), |settings| settings);
+    let page = submit(&other_secret, &form, "a=1").await;
+    assert_eq!((page.status.as_u16(), app.runs()), (403, 1));
+    assert!(text(&page).contains("We can't tell whether this was sent before."));
+}

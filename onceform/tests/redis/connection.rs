@@ -29,6 +29,7 @@ async fn an_absent_redis_is_named_and_its_password_is_not() {
         .unwrap_err();
     assert!(matches!(error, ConnectError::Unreachable { .. }));
     assert!(error.to_string().contains(&address.to_string()));
+    assert!(format!("{error:?}").contains("check the URL"));
     assert!(!format!("{error} {error:?}").contains("hunter2"));
 }
 

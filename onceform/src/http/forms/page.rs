@@ -128,7 +128,8 @@ impl Page {
                 Code::TokenInvalid,
                 "The form's token was signed with a secret that this server lacks, so this request \
                  did nothing. Every server needs the same secret, and a retired one in `previous_secret`.",
-            )),
+            ))
+            .inspect_err(|refusal| tracing::warn!("{refusal}")),
         }
     }
 

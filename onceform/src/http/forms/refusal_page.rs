@@ -23,6 +23,10 @@ use crate::{
 /// The server can't see an input's type, so a password is known by its name.
 const PASSWORD_NAMES: [&str; 4] = ["password", "passwd", "passphrase", "pwd"];
 
+/// A token that can't be checked hides its history, as after a change of secret or of cookie.
+const MAY_HAVE_RUN: &str = "<p><strong>We can't tell whether this was sent before.</strong> \
+    If it was, sending it again will do it a second time.</p>";
+
 /// A button that sends the same fields again.
 struct Resend {
     label: &'static str,
@@ -96,7 +100,14 @@ pub(super) async fn with_form(
 ) -> Response {
     let resend = Resend::offer(refusal.code(), native, token).await;
     let form = resend.map(|resend| resend.form(native)).unwrap_or_default();
-    let mut response = refuse(refusal, &(form + &link_back(&native.back)));
+    let warning = match refusal.code() {
+        Code::TokenInvalid => MAY_HAVE_RUN,
+        _ => "",
+    };
+    let mut response = refuse(
+        refusal,
+        &[warning, &form, &link_back(&native.back)].concat(),
+    );
     native.page.set_cookie(response.headers_mut());
     response
 }
