@@ -157,8 +157,12 @@ impl Writer<'_> {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn write_number(out: &mut Vec<u8>, text: &[u8]) {
+    // A short whole number has only one spelling without a point or an exponent.
+    if text.len() <= MANY_ZEROS.len() && text.iter().all(u8::is_ascii_digit) {
+        return frame(out, text);
+    }
     let has_exponent = text.iter().any(|byte| byte | 0x20 == b'e');
     let plain = shortest(text);
     let after_point = plain.strip_prefix(b"0.").or(plain.strip_prefix(b"-0."));

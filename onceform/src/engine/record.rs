@@ -15,7 +15,8 @@ const LONGEST_HEAD: usize = 48;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Fingerprint {
     pub secret: SecretId,
-    pub hash: [u8; 16],
+    #[serde(with = "postcard::fixint::le")]
+    pub hash: u128,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -71,7 +71,7 @@ impl Secret {
         let hash = blake3::keyed_hash(&self.hashing, content.as_bytes());
         Fingerprint {
             secret: self.id,
-            hash: truncate(hash.as_bytes()),
+            hash: u128::from_le_bytes(truncate(hash.as_bytes())),
         }
     }
 

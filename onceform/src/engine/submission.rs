@@ -157,7 +157,7 @@ impl Submission {
     /// A keyed hash of the content, in 20 bytes, to keep and give to [`has_content`](Self::has_content).
     pub fn content_hash(&self) -> Vec<u8> {
         let content = self.engine().keyring.fingerprint(&self.attempt().content);
-        [&content.secret[..], &content.hash].concat()
+        [&content.secret[..], &content.hash.to_le_bytes()].concat()
     }
 
     /// Whether a kept [`content_hash`](Self::content_hash) is of this content. It may have been

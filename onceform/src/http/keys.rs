@@ -202,5 +202,7 @@ fn parse_key(value: &[u8]) -> Option<Cow<'_, str>> {
             .filter(|key| !key.contains(['"', '\\']))?
             .into(),
     };
-    Some(key).filter(|key: &Cow<str>| (1..=MAX_KEY_CHARACTERS).contains(&key.chars().count()))
+    let fits =
+        |key: &str| key.len() <= MAX_KEY_CHARACTERS || key.chars().count() <= MAX_KEY_CHARACTERS;
+    Some(key).filter(|key: &Cow<str>| !key.is_empty() && fits(key))
 }
