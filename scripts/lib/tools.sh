@@ -7,11 +7,12 @@ ROOT=$(cd "$(dirname "${BASH_SOURCE[0]}")/../.." && pwd)
 . "$ROOT/scripts/lib/install.sh"
 
 MINIMUM_RUST=$(sed -n 's/^rust-version = "\(.*\)"/\1/p' "$ROOT/Cargo.toml")
-FALLBACK_RUST=1.96.0
+# The oldest that builds cargo-leptos, which is later than the kit needs.
+TOOLS_RUST=1.96.0
 CARGO_LEPTOS=0.3.11
 WASM_TARGET=wasm32-unknown-unknown
 
-rust_is_new_enough() { have cargo && at_least "$(version_of rustc)" "$MINIMUM_RUST"; }
+rust_is_new_enough() { have cargo && at_least "$(version_of rustc)" "$TOOLS_RUST"; }
 rust_has_wasm() { [ -d "$(rustc --print sysroot)/lib/rustlib/$WASM_TARGET" ]; }
 
 # Rust with the wasm32 target. Scripts that build no WASM call it too, so that all share one build.
@@ -19,13 +20,13 @@ need_rust() {
   have cc || from_debian build-essential || fail "Rust needs a C compiler to link. Install gcc or clang."
   if rust_is_new_enough; then
     rust_has_wasm && return
-    if have rustup && [ ! -d "$CACHE/rust-$FALLBACK_RUST" ]; then
+    if have rustup && [ ! -d "$CACHE/rust-$TOOLS_RUST" ]; then
       say "Adding the $WASM_TARGET target with rustup"
       rustup target add $WASM_TARGET && return
     fi
   fi
-  from_conda rust-$FALLBACK_RUST rustc rust=$FALLBACK_RUST rust-std-$WASM_TARGET=$FALLBACK_RUST ||
-    fail "Install Rust $MINIMUM_RUST or later from https://rustup.rs, then run: rustup target add $WASM_TARGET"
+  from_conda rust-$TOOLS_RUST rustc rust=$TOOLS_RUST rust-std-$WASM_TARGET=$TOOLS_RUST ||
+    fail "Install Rust $TOOLS_RUST or later from https://rustup.rs, then run: rustup target add $WASM_TARGET"
 }
 
 # Puts the oldest Rust that the kit supports on PATH, in place of the usual one.
