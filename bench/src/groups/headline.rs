@@ -15,13 +15,12 @@ const SAMPLE_SECONDS: f64 = 1.0;
 
 async fn compare<const N: usize>(
     bench: &Bench,
-    workload: Workload,
-    guards: [Guard; N],
+    sides: [(Guard, Workload); N],
 ) -> Result<[Samples<Sample>; N]> {
     let length = bench.seconds(SAMPLE_SECONDS);
-    bench
-        .interleave(guards, async |&guard| workload.sample(guard, length).await)
-        .await
+    let sample =
+        async |&(guard, workload): &(Guard, Workload)| workload.sample(guard, length).await;
+    bench.interleave(sides, sample).await
 }
 
 fn throughput(name: &str, ours: &Samples<Sample>, peer: &Samples<Sample>) -> Row {
@@ -44,7 +43,8 @@ fn split(name: &str, sides: [&Samples<Sample>; 2]) -> [Row; 2] {
 
 pub async fn first(bench: &Bench) -> Result<Vec<Row>> {
     let guards = [Guard::Keys, Guard::Peer, Guard::Bare, Guard::Delete];
-    let [ours, peer, bare, delete] = &compare(bench, Workload::USUAL, guards).await?;
+    let [ours, peer, bare, delete] =
+        &compare(bench, guards.map(|guard| (guard, Workload::USUAL))).await?;
     let added = |side: &Samples<Sample>| side.cpu_micros() - bare.cpu_micros();
     let mut rows = vec![
         throughput("redis-first-throughput", ours, peer).target(2.0),
@@ -69,10 +69,7 @@ pub async fn replay(bench: &Bench) -> Result<Vec<Row>> {
         (Guard::Peer, replays),
         (Guard::Bare, Workload::USUAL),
     ];
-    let length = bench.seconds(SAMPLE_SECONDS);
-    let sample =
-        async |&(guard, workload): &(Guard, Workload)| workload.sample(guard, length).await;
-    let [ours, peer, bare] = &bench.interleave(sides, sample).await?;
+    let [ours, peer, bare] = &compare(bench, sides).await?;
     let mut rows = vec![throughput("redis-replay-throughput", ours, peer).target(2.0)];
     rows.extend(split("redis-replay", [ours, peer]));
     rows.push(throughput("redis-replay-against-bare", ours, bare).against("no guard"));
@@ -108,7 +105,7 @@ pub async fn memory(bench: &Bench) -> Result<Vec<Row>> {
         ..Workload::USUAL
     };
     let guards = [Guard::Keys, Guard::Peer, Guard::Bare];
-    let [ours, peer, bare] = &compare(bench, workload, guards).await?;
+    let [ours, peer, bare] = &compare(bench, guards.map(|guard| (guard, workload))).await?;
     let added = |side: &Samples<Sample>| side.cpu_micros() - bare.cpu_micros();
     Ok(vec![
         cpu("memory-added-cpu", [ours, peer], added).target(2.0),

@@ -259,22 +259,18 @@ impl Lease {
             // The outcome is left open, as a crash would leave it.
             Verdict::Uncertain => Ending::Ran(self.claim.with_lease(Duration::ZERO)),
         };
-        async move {
-            let written = self.submission.engine().replace(&self.claim, &ending).await;
-            let submission = self.follow_up(ending, written);
-            submission.tell(verdict)
-        }
+        self.end(ending)
+            .map(move |submission| submission.tell(verdict))
     }
 
     /// Undoes the claim before its handler has started.
     pub(super) async fn free(self) {
-        let engine = self.submission.engine();
-        let written = engine.replace(&self.claim, &Ending::Freed).await;
-        self.follow_up(Ending::Freed, written);
+        self.end(Ending::Freed).await;
     }
 
     /// An ending is tried once before the sender is answered, and then in the background.
-    fn follow_up(self, ending: Ending, written: Result<bool, StoreError>) -> Submission {
+    async fn end(self, ending: Ending) -> Submission {
+        let written = self.submission.engine().replace(&self.claim, &ending).await;
         if let Ok(written) = written {
             return self.close(&ending, written);
         }

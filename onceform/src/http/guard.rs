@@ -150,7 +150,7 @@ fn keep(
     body: Option<&[u8]>,
     browser: Option<[u8; 16]>,
 ) -> impl Future<Output = Result<(), Denied>> + use<> {
-    let Some(body) = body else {
+    let (Verdict::Ran, Some(body)) = (verdict, body) else {
         return lease.conclude(verdict, &[]);
     };
     let head = kept::encode_head(lease.submission.engine(), head, browser.as_ref());

@@ -82,8 +82,8 @@ impl Route<'_> {
             return unsettled;
         }
         let (name, fresh) = (self.marker(), rand::random::<u64>().to_string());
-        let words = [b"1", name.as_bytes(), fresh.as_bytes()];
-        match self.run(&MARK, Ack::Primary, true, &words).await {
+        let (keys, args) = ([name.as_bytes()], [fresh.as_bytes()]);
+        match self.run(&MARK, Ack::Primary, true, &keys, &args).await {
             Ok(answer) => {
                 let id = answer.history.ok_or(ConnectError::Garbled)?.id;
                 Ok(Generation(id ^ convert::<u64>(answer.reply)?))

@@ -55,16 +55,19 @@ impl<'a> Route<'a> {
         link.send(wants_history, commands.into_iter().flatten())
     }
 
-    /// Runs a script. `words` are the count of keys, the keys and the arguments.
+    /// Runs a script.
     pub(crate) async fn run(
         &self,
         script: &Script,
         ack: Ack,
         wants_history: bool,
-        words: &[&[u8]],
+        keys: &[&[u8]],
+        args: &[&[u8]],
     ) -> Result<Answer, ConnectError> {
         let send = |name: &[u8], body: &str| {
-            let command = [&[name, body.as_bytes()], words].concat();
+            let mut count = itoa::Buffer::new();
+            let count = count.format(keys.len()).as_bytes();
+            let command = [&[name, body.as_bytes(), count], keys, args].concat();
             self.send(ack, wants_history, &command).answer()
         };
         match send(b"EVALSHA", script.hash()).await {

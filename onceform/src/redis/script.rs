@@ -36,11 +36,9 @@ impl Redis {
         args: &[&[u8]],
         ack: Ack,
     ) -> Result<Value, StoreError> {
-        let count = keys.len().to_string();
-        let words = [&[count.as_bytes()], keys, args].concat();
         let mut route = self.route(keys.first().copied().unwrap_or_default())?;
         loop {
-            match route.run(script, ack, false, &words).await {
+            match route.run(script, ack, false, keys, args).await {
                 Ok(answer) if answer.acknowledged => return Ok(answer.reply),
                 Ok(_) => return Err(ConnectError::Unacknowledged.into()),
                 Err(error) => route.follow(error).await?,

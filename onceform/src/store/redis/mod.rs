@@ -95,7 +95,7 @@ impl Store for RedisStore {
             let name = self.name(key);
             let mut route = self.redis.route(&name)?;
             let answer = loop {
-                match route.run(&READ, Ack::Primary, true, &[b"1", &name]).await {
+                match route.run(&READ, Ack::Primary, true, &[&name], &[]).await {
                     Ok(answer) => break answer,
                     Err(error) => route.follow(error).await?,
                 }

@@ -128,9 +128,9 @@ async fn by_script(
         Some(put) => (&put.value[..], milliseconds(put.ttl).to_string()),
         None => Default::default(),
     };
-    let words = [b"1", name, expect, value, life.as_bytes()];
+    let args = [expect, value, life.as_bytes()];
     route
-        .run(script, ack(swap), swap.wants_generation, &words)
+        .run(script, ack(swap), swap.wants_generation, &[name], &args)
         .await
 }
 
