@@ -5,7 +5,11 @@
     allow(dead_code, reason = "only the server uses every name")
 )]
 
+mod fields;
+
 use serde::{Deserialize, Serialize};
+
+pub use self::fields::{changes_by_itself, is_secret};
 
 /// `GET` with `?action=PATH` answers with a [`Grant`].
 ///
@@ -28,6 +32,12 @@ pub const USER_HEADER: &str = "onceform-user";
 pub const SCRIPT_HEADER: &str = "onceform-script";
 /// Marks a handler's answer to the kit's own form, which tells it from a proxy's.
 pub const ANSWER_HEADER: &str = "onceform-answer";
+/// The value of [`ANSWER_HEADER`] when the handler did nothing, so that the token is still good.
+pub const DID_NOTHING: &str = "did-nothing";
+/// The header by which the kit's own form says that the person means to repeat a submission.
+pub const AGAIN_HEADER: &str = "onceform-again";
+/// Marks the answer to a repeat, and holds the id of the submission whose result it is.
+pub const REPEAT_HEADER: &str = "onceform-repeat";
 /// Holds a redirect's target in an answer to the kit's own form, whose status is then 200.
 pub const LOCATION_HEADER: &str = "onceform-location";
 
@@ -44,6 +54,15 @@ pub(crate) const PAGE_FIELD: &str = "onceform_page";
 pub(crate) const SPENT_FIELD: &str = "onceform_spent";
 /// The name of a submit button that overrides [`SPENT_FIELD`] and [`OPEN_COOKIE_PREFIX`].
 pub(crate) const AGAIN_FIELD: &str = "onceform_again";
+/// The checkbox that goes with [`AGAIN_FIELD`]. It holds the id of the submission to repeat.
+#[allow(dead_code)]
+pub(crate) const SURE_FIELD: &str = "onceform_sure";
+/// The field by which a form says that every submit is meant.
+#[allow(dead_code)]
+pub(crate) const REPEATABLE_FIELD: &str = "onceform_repeatable";
+/// Marks a hidden input whose value the kit must never put back to what was sent.
+#[allow(dead_code)]
+pub(crate) const FRESH_ATTRIBUTE: &str = "data-onceform-fresh";
 /// The field by which a person says to send a lost token's submission all the same.
 pub(crate) const CONFIRM_FIELD: &str = "onceform_confirm";
 
