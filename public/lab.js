@@ -2,11 +2,22 @@
 // lab adds nothing to the shop's WASM.
 
 /** @typedef {{ outcome: string, code?: string, start: number, end: number }} Answer */
+/** @typedef {{ name: string, enable: string | null, needs: string | null }} Guard */
 
-/** @type {{ name: string, enable: string | null, needs: string | null }[]} */
-const guards = await getJson("/lab/guards");
+const loadError = part(document, "#load-error");
+part(loadError, "button").addEventListener("click", loadGuards);
+await loadGuards();
 
-for (const { name, enable, needs } of guards) {
+async function loadGuards() {
+  loadError.hidden = true;
+  await getJson("/lab/guards").then(
+    (guards) => guards.forEach(setUpRow),
+    () => (loadError.hidden = false),
+  );
+}
+
+/** @param {Guard} guard */
+function setUpRow({ name, enable, needs }) {
   const row = part(document, `#${name}`);
   const button = /** @type {HTMLButtonElement} */ (part(row, "button"));
   button.disabled = enable !== null;
@@ -39,11 +50,6 @@ async function runTrial(row, needs) {
   const send = () => timed(path, { method: "POST", headers, body });
 
   const answers = await Promise.all(Array.from({ length: Number(dial("copies")) }, send));
-  // A replay that was sent before the run ended had to wait for it.
-  const runEnd = answers.find(({ outcome }) => outcome === "ran")?.end ?? 0;
-  for (const answer of answers) {
-    if (answer.outcome === "replayed" && answer.start < runEnd) answer.outcome = "waited";
-  }
   if (dial("late") === "yes") answers.push(await send());
   const { runs } = await getJson(`/lab/runs?trial=${trial}`);
 
@@ -81,9 +87,7 @@ async function timed(path, request) {
     return { outcome, code: code ?? `${response.status}`, start, end };
   }
   await response.arrayBuffer();
-  const replayed = response.headers.has("Idempotent-Replayed");
-  const outcome = response.headers.get("Lab-Outcome") ?? (replayed ? "replayed" : "ran");
-  return { outcome, start, end };
+  return { outcome: response.headers.get("Lab-Outcome") ?? "failed", start, end };
 }
 
 /**
@@ -98,7 +102,8 @@ function draw(timeline, answers) {
     const line = part(document.importNode(template.content, true), "li");
     line.dataset.outcome = outcome;
     part(line, ".number").textContent = `Copy ${index + 1}`;
-    part(line, ".outcome").textContent = `${outcome}, ${code ?? `${Math.round(end - start)} ms`}`;
+    const words = outcome === "lost" ? "worked and lost" : outcome;
+    part(line, ".outcome").textContent = `${words}, ${code ?? `${Math.round(end - start)} ms`}`;
     const bar = part(line, "i").style;
     bar.marginLeft = `min(${((start - origin) / span) * 100}%, 100% - 0.7rem)`;
     bar.width = `${((end - start) / span) * 100}%`;

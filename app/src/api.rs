@@ -1,17 +1,26 @@
 //! The server functions. Tokens are bound to paths, so each has a fixed endpoint.
 //!
-//! Fields arrive as text, even when missing, so that a wrong one gets a message beside it.
+//! Fields arrive as text, even when missing, so that a wrong one gets a message of the shop's own.
 
 use leptos::prelude::*;
 use leptos::server_fn::codec::GetUrl;
 
 #[cfg(feature = "ssr")]
-use crate::backend::{Customer, Draft};
+use crate::backend::Customer;
 use crate::model::{Account, Order, ShopError};
+#[cfg(feature = "ssr")]
+use crate::model::{Draft, ErrorKind};
 
+/// Reads the wallet and one page of orders. The page starts after the order `before`, and grows
+/// to include the order `through`.
 #[server(endpoint = "account", input = GetUrl)]
-pub async fn read_account() -> Result<Account, ShopError> {
-    expect_context::<Customer>().account().await
+pub async fn read_account(
+    #[server(default)] before: String,
+    #[server(default)] through: String,
+) -> Result<Account, ShopError> {
+    let customer = expect_context::<Customer>();
+    let account = customer.account(&before, &through).await;
+    account.inspect_err(set_status)
 }
 
 #[server(endpoint = "place-order")]
@@ -31,27 +40,40 @@ pub async fn place_order(
     customer
         .place_order(&submission().await?, &draft)
         .await
-        .inspect_err(mark_bad_input)
+        .inspect_err(set_status)
 }
 
-/// Saves a delivery note over the `version` that the page showed, and gives the new version.
+/// Saves a delivery note, and gives its new version. It replaces only the `version` that the field
+/// was loaded with, or the `reported` one, which the form's latest answer saved or quoted.
 #[server(endpoint = "save-note")]
 pub async fn save_note(
-    number: String,
-    version: i64,
+    #[server(default)] number: String,
+    #[server(default)] version: String,
+    #[server(default)] reported: String,
     #[server(default)] note: String,
 ) -> Result<i64, ShopError> {
     let customer = expect_context::<Customer>();
+    let seen: Vec<i64> = [version, reported]
+        .iter()
+        .filter_map(|version| version.parse().ok())
+        .collect();
     customer
-        .save_note(&submission().await?, &number, version, &note)
+        .save_note(&submission().await?, &number, &seen, &note)
         .await
-        .inspect_err(mark_bad_input)
+        .inspect_err(set_status)
 }
 
+/// Cancels an order and refunds it, if the checkbox `confirm` was ticked.
 #[server(endpoint = "cancel-order")]
-pub async fn cancel_order(number: String) -> Result<(), ShopError> {
+pub async fn cancel_order(
+    #[server(default)] number: String,
+    #[server(default)] confirm: String,
+) -> Result<(), ShopError> {
     let customer = expect_context::<Customer>();
-    customer.cancel_order(&submission().await?, &number).await
+    customer
+        .cancel_order(&submission().await?, &number, confirm == "yes")
+        .await
+        .inspect_err(set_status)
 }
 
 #[cfg(feature = "ssr")]
@@ -61,11 +83,12 @@ async fn submission() -> Result<onceform::Submission, ShopError> {
         .map_err(ShopError::from_server_fn_error)
 }
 
-/// Leptos answers every error with a 500, which would count a typing slip as the shop's fault.
+/// Leptos answers every error with a 500, which would count a refusal as the shop's fault.
 #[cfg(feature = "ssr")]
-fn mark_bad_input(error: &ShopError) {
-    if !error.fields.is_empty() {
-        expect_context::<leptos_axum::ResponseOptions>()
-            .set_status(http::StatusCode::UNPROCESSABLE_ENTITY);
-    }
+fn set_status(error: &ShopError) {
+    expect_context::<leptos_axum::ResponseOptions>().set_status(match error.kind {
+        ErrorKind::Invalid => http::StatusCode::UNPROCESSABLE_ENTITY,
+        ErrorKind::Conflict => http::StatusCode::CONFLICT,
+        ErrorKind::Unavailable => http::StatusCode::SERVICE_UNAVAILABLE,
+    });
 }

@@ -4,6 +4,7 @@ pub mod api;
 #[cfg(feature = "ssr")]
 pub mod backend;
 pub mod model;
+mod quantity;
 mod view;
 
 pub use view::App;

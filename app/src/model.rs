@@ -36,12 +36,34 @@ impl Product {
     }
 }
 
-pub const MAX_QUANTITY: i64 = 99;
+/// The checkout's fields, as typed.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Draft {
+    pub product: String,
+    pub quantity: String,
+    pub name: String,
+    pub address: String,
+}
 
-/// A typed quantity, if the shop sells that many.
-pub fn parse_quantity(text: &str) -> Option<i64> {
-    let quantity = text.trim().parse().ok()?;
-    (1..=MAX_QUANTITY).contains(&quantity).then_some(quantity)
+impl Default for Draft {
+    /// A valid order, so that a visitor can just press the button.
+    fn default() -> Self {
+        Self {
+            product: PRODUCTS[0].id.into(),
+            quantity: "1".into(),
+            name: "Demo customer".into(),
+            address: "1 Example Street, Sampletown".into(),
+        }
+    }
+}
+
+/// Which of the shop's pages this is.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Screen {
+    /// The checkout, filled in like this, and the latest orders.
+    Checkout(Draft),
+    /// The orders that are older than this one, or the latest if it is empty.
+    Orders { before: String },
 }
 
 /// Cents as dollars: `$1,234.50`.
@@ -69,13 +91,23 @@ pub struct Order {
     pub cancelled: bool,
 }
 
-/// A visitor's wallet and latest orders, newest first.
+/// A visitor's wallet and a page of orders, newest first.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Account {
     pub balance_cents: i64,
     pub orders: Vec<Order>,
     /// Whether there are older orders too.
     pub more: bool,
+    /// The `before` of the page of newer orders, if there is one.
+    pub newer: Option<String>,
+}
+
+impl Account {
+    /// The number of the page's last order, or nothing.
+    pub fn oldest(&self) -> String {
+        let oldest = self.orders.last().map(|order| order.number.clone());
+        oldest.unwrap_or_default()
+    }
 }
 
 /// Why a server function didn't do as asked.
@@ -87,25 +119,53 @@ pub struct ShopError {
     pub fields: Vec<(String, String)>,
     /// After a clash over a delivery note, the version that `message` quotes.
     pub note_version: Option<i64>,
+    /// It travels as the HTTP status.
+    #[serde(skip)]
+    pub kind: ErrorKind,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub enum ErrorKind {
+    /// What was sent is wrong.
+    #[default]
+    Invalid,
+    /// The wallet or the order doesn't allow it.
+    Conflict,
+    /// The shop failed.
+    Unavailable,
 }
 
 impl ShopError {
-    pub fn new(message: impl Into<String>) -> Self {
+    pub fn invalid(message: impl Into<String>) -> Self {
         Self {
             message: message.into(),
             ..Self::default()
         }
     }
 
-    pub fn about(&self, field: &str) -> Option<String> {
-        let (_, message) = self.fields.iter().find(|(name, _)| name == field)?;
-        Some(message.clone())
+    pub fn conflict(message: impl Into<String>) -> Self {
+        Self {
+            kind: ErrorKind::Conflict,
+            ..Self::invalid(message)
+        }
+    }
+
+    pub fn unavailable(message: impl Into<String>) -> Self {
+        Self {
+            kind: ErrorKind::Unavailable,
+            ..Self::invalid(message)
+        }
+    }
+
+    pub fn is_about(&self, field: &str) -> bool {
+        self.fields.iter().any(|(name, _)| name == field)
     }
 }
 
 impl fmt::Display for ShopError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        f.write_str(&self.message)?;
+        (self.fields.iter()).try_for_each(|(_, message)| write!(f, "{message} "))
     }
 }
 
@@ -113,7 +173,7 @@ impl FromServerFnError for ShopError {
     type Encoder = JsonEncoding;
 
     fn from_server_fn_error(error: ServerFnErrorErr) -> Self {
-        Self::new(error.to_string())
+        Self::unavailable(error.to_string())
     }
 }
 
@@ -128,16 +188,5 @@ mod tests {
             shown,
             ["$0.00", "$0.05", "$999.99", "$1,000.00", "$1,234,567.89"]
         );
-    }
-
-    #[test]
-    fn a_quantity_is_a_whole_number_that_the_shop_sells() {
-        assert_eq!(
-            [" 2 ", "07", "99"].map(parse_quantity),
-            [Some(2), Some(7), Some(99)]
-        );
-        for text in ["", "0", "-1", "100", "1.5", "two", "99999999999999999999"] {
-            assert_eq!(parse_quantity(text), None, "{text}");
-        }
     }
 }

@@ -6,6 +6,7 @@ use leptos::prelude::*;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Tab {
     Shop,
+    Orders,
     Lab,
 }
 
@@ -21,6 +22,7 @@ pub fn Frame(
 ) -> impl IntoView {
     let title = match tab {
         Tab::Shop => "Onceform shop",
+        Tab::Orders => "Your orders at the Onceform shop",
         Tab::Lab => "Onceform lab",
     };
     let current = move |link| (tab == link).then_some("page");
@@ -41,12 +43,11 @@ pub fn Frame(
                         <img src="/favicon.svg" alt="" width="28" height="28" />
                         "Onceform"
                     </a>
-                    {lab.then(|| view! {
-                        <nav>
-                            <a href="/" aria-current=current(Tab::Shop)>"Shop"</a>
-                            <a href="/lab" aria-current=current(Tab::Lab)>"Lab"</a>
-                        </nav>
-                    })}
+                    <nav aria-label="Site">
+                        <a href="/" aria-current=current(Tab::Shop)>"Shop"</a>
+                        <a href="/orders" aria-current=current(Tab::Orders)>"Orders"</a>
+                        {lab.then(|| view! { <a href="/lab" aria-current=current(Tab::Lab)>"Lab"</a> })}
+                    </nav>
                 </header>
                 <main>
                     <div class="intro">

@@ -5,6 +5,7 @@
 
 mod frame;
 mod lab;
+mod last_sent;
 mod operations;
 mod routes;
 mod services;

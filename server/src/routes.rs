@@ -46,6 +46,7 @@ pub async fn router(
             .layer(lab::guard_forms(forms))
             .layer(from_fn_with_state(unguarded, switches::skip_server_guard))
             .layer(from_fn(switches::drop_response))
+            .layer(from_fn(lab::timing::label_copy))
     } else {
         shop.merge(rest).layer(forms)
     };
@@ -58,6 +59,7 @@ pub async fn router(
 fn shop_routes(settings: &Settings, services: &Services) -> Router {
     Router::new()
         .route("/", get(shop::page))
+        .route("/orders", get(shop::orders_page))
         .route("/api/orders", get(shop::orders))
         .route(ReadAccount::PATH, get(shop::server_function))
         .route(PlaceOrder::PATH, post(shop::server_function))

@@ -1,18 +1,22 @@
-//! The shop's page and API, each for the visitor that a cookie names.
+//! The shop's pages and API, each for the visitor that a cookie names.
 
 use app::backend::{Customer, Shop};
-use app::model::{Order, ShopError};
+use app::model::{Account, Order, Screen, ShopError};
 use app::{App, ROOT_ID};
-use axum::extract::{Request, State};
-use axum::http::{HeaderValue, StatusCode, header};
+use axum::body::{Body, Bytes};
+use axum::extract::{Query, Request, State};
+use axum::http::request::Parts;
+use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
 use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use leptos::prelude::*;
+use serde::Deserialize;
 
 use crate::frame::{Frame, Tab};
 use crate::lab::switches::Switches;
+use crate::last_sent::LastSent;
 
 const VISITOR_COOKIE: &str = "shop_visitor";
 
@@ -27,29 +31,30 @@ pub async fn identify(
         .get(VISITOR_COOKIE)
         .and_then(|cookie| u128::from_str_radix(cookie.value(), 16).ok());
     let visitor = format!("{:032x}", known.unwrap_or_else(rand::random));
-    let https = request
-        .headers()
-        .get("x-forwarded-proto")
-        .is_some_and(|scheme| scheme == "https");
-    request
-        .extensions_mut()
-        .insert(shop.customer(visitor.clone()));
+    let mut cookie = private_cookie(VISITOR_COOKIE, visitor.clone(), request.headers());
+    cookie.make_permanent();
+    request.extensions_mut().insert(shop.customer(visitor));
 
     let mut response = next.run(request).await;
+    // With anything less, Back would show an old wallet.
     response
         .headers_mut()
-        .entry(header::CACHE_CONTROL)
-        .or_insert(HeaderValue::from_static("private, no-cache"));
-    if known.is_some() {
-        return response;
+        .insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+    match known {
+        Some(_) => response,
+        None => (jar.add(cookie), response).into_response(),
     }
-    let cookie = Cookie::build((VISITOR_COOKIE, visitor))
+}
+
+/// A cookie that only this site's server reads.
+pub fn private_cookie(name: &'static str, value: String, request: &HeaderMap) -> Cookie<'static> {
+    let scheme = request.get("x-forwarded-proto");
+    Cookie::build((name, value))
         .path("/")
         .http_only(true)
-        .secure(https)
+        .secure(scheme.is_some_and(|scheme| scheme == "https"))
         .same_site(SameSite::Lax)
-        .permanent();
-    (jar.add(cookie), response).into_response()
+        .build()
 }
 
 /// What the page needs to know of the server.
@@ -59,43 +64,90 @@ pub struct Site {
     pub lab: bool,
 }
 
+/// The checkout, with the latest orders.
 pub async fn page(
-    State(Site { options, lab }): State<Site>,
+    State(site): State<Site>,
     Extension(customer): Extension<Customer>,
-    request: Request,
+    request: Parts,
 ) -> Result<Response, Response> {
-    let account = customer.account().await.map_err(unavailable)?;
+    let sent = LastSent::for_page(&request);
+    let account = customer
+        .account("", &sent.number)
+        .await
+        .map_err(unavailable)?;
+    Ok(render(site, Screen::Checkout(sent.checkout), account, request).await)
+}
+
+#[derive(Deserialize)]
+pub struct Paging {
+    #[serde(default)]
+    before: String,
+}
+
+/// All the orders, a page at a time.
+pub async fn orders_page(
+    State(site): State<Site>,
+    Extension(customer): Extension<Customer>,
+    Query(Paging { before }): Query<Paging>,
+    request: Parts,
+) -> Result<Response, Response> {
+    let sent = LastSent::for_page(&request);
+    let account = customer
+        .account(&before, &sent.number)
+        .await
+        .map_err(unavailable)?;
+    Ok(render(site, Screen::Orders { before }, account, request).await)
+}
+
+async fn render(site: Site, screen: Screen, account: Account, request: Parts) -> Response {
+    let Site { options, lab } = site;
+    let (tab, heading, intro) = match screen {
+        Screen::Checkout(_) => (
+            Tab::Shop,
+            "Click all you like. Pay once.",
+            "Hammer the button, reload halfway or pull the network cable. You get one order, and your wallet is debited once.",
+        ),
+        Screen::Orders { .. } => (
+            Tab::Orders,
+            "Everything you have ordered",
+            "The newest come first. Leave a note for the courier, or cancel for a full refund.",
+        ),
+    };
     let page = move || {
         let scripts = view! {
             <AutoReload options=options.clone() />
             <HydrationScripts options=options.clone() />
         };
         view! {
-            <Frame
-                tab=Tab::Shop
-                lab
-                heading="Click all you like. Pay once."
-                intro="Hammer the button, reload halfway or pull the network cable. You get one order, and your wallet is debited once."
-                scripts=scripts.into_any()
-            >
+            <Frame tab lab heading intro scripts=scripts.into_any()>
                 <div class="stack">
                     <div id=ROOT_ID class="columns"><App /></div>
-                    {lab.then(Switches)}
+                    {(lab && tab == Tab::Shop).then(Switches)}
                 </div>
             </Frame>
         }
     };
-    let render =
-        leptos_axum::render_app_async_with_context(move || provide_context(account.clone()), page);
-    Ok(render(request).await)
+    let context = move || {
+        provide_context(screen.clone());
+        provide_context(account.clone());
+    };
+    let render = leptos_axum::render_app_async_with_context(context, page);
+    render(Request::from_parts(request, Body::empty())).await
 }
 
 pub async fn server_function(
     Extension(customer): Extension<Customer>,
-    request: Request,
+    request: Parts,
+    body: Bytes,
 ) -> impl IntoResponse {
-    leptos_axum::handle_server_fns_with_context(move || provide_context(customer.clone()), request)
-        .await
+    let cookie = (request.method == Method::POST).then(|| LastSent::cookie(&request, &body));
+    let jar = cookie.flatten().map(|cookie| CookieJar::new().add(cookie));
+    let request = Request::from_parts(request, body.into());
+    let context = move || provide_context(customer.clone());
+    (
+        jar,
+        leptos_axum::handle_server_fns_with_context(context, request).await,
+    )
 }
 
 pub async fn orders(

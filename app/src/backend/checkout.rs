@@ -8,8 +8,8 @@ use onceform::{Submission, SubmissionId};
 use sqlx::{Any, Transaction};
 
 use super::orders::PLACED;
-use super::{CHANGES, Customer, Draft, Shop};
-use crate::model::{Order, ShopError};
+use super::{CHANGES, Customer, Shop};
+use crate::model::{Draft, Order, ShopError};
 
 impl Customer {
     pub async fn place_order(
@@ -22,17 +22,23 @@ impl Customer {
             customer: self,
             number: order_number(submission.id()),
             draft,
+            resumed: submission.is_resumed(),
         };
         match locks
             .place_order_once(pool, CHANGES, submission, &checkout)
             .await
         {
             Ok(ordered) => Ok(ordered.into_inner()),
-            Err(OrderError::Refused(error)) => Err(error),
+            Err(OrderError::Refused(error)) => {
+                submission.did_nothing();
+                Err(error)
+            }
+            // The flow tells the submission what a failed database or lock means for it. A taken
+            // number stays its answer, since only a new submission gets another number.
             Err(OrderError::Sql(error)) => Err(error.into()),
             Err(error @ (OrderError::Lock(_) | OrderError::NumberTaken)) => {
                 tracing::warn!(%error, "an order's number was not free");
-                Err(ShopError::new(
+                Err(ShopError::unavailable(
                     "The shop is busy. Please try again in a moment.",
                 ))
             }
@@ -50,6 +56,7 @@ struct Checkout<'a> {
     customer: &'a Customer,
     number: String,
     draft: &'a Draft,
+    resumed: bool,
 }
 
 impl lock::Order<Any> for Checkout<'_> {
@@ -61,6 +68,10 @@ impl lock::Order<Any> for Checkout<'_> {
     }
 
     fn validate(&self) -> Result<(), ShopError> {
+        // Only reaching `work`, which checks too, proves that an earlier run didn't commit.
+        if self.resumed {
+            return Ok(());
+        }
         self.draft.to_order(&self.number).map(drop)
     }
 
@@ -81,7 +92,7 @@ impl lock::Order<Any> for Checkout<'_> {
             .to_order(&self.number)
             .map_err(Failure::Refused)?;
         self.customer.open_wallet(tx).await?;
-        self.customer.add_to_wallet(tx, -order.total_cents).await?;
+        self.customer.debit(tx, order.total_cents).await?;
         Ok(order)
     }
 

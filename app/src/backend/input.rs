@@ -1,34 +1,31 @@
 //! Checks on what a person typed.
 
-use crate::model::{MAX_QUANTITY, Order, Product, ShopError, parse_quantity};
+use crate::model::{Draft, Order, Product, ShopError};
+use crate::quantity::{MAX_QUANTITY, parse_quantity};
 
 /// The width of the text columns, in characters.
 const MAX_TEXT: usize = 200;
-
-/// The checkout's fields, as sent.
-pub struct Draft {
-    pub product: String,
-    pub quantity: String,
-    pub name: String,
-    pub address: String,
-}
 
 impl Draft {
     /// Reports every wrong field at once.
     pub(super) fn to_order(&self, number: &str) -> Result<Order, ShopError> {
         let mut error = ShopError::default();
         let product =
-            Product::find(&self.product).ok_or_else(|| "Choose one of these products.".to_owned());
+            Product::find(&self.product).ok_or_else(|| "Choose one of the products.".to_owned());
         let quantity = parse_quantity(&self.quantity)
-            .ok_or_else(|| format!("Enter a number from 1 to {MAX_QUANTITY}."));
+            .ok_or_else(|| format!("Enter a number from 1 to {MAX_QUANTITY} as the quantity."));
         match (
             accept(&mut error, "product", product),
             accept(&mut error, "quantity", quantity),
-            accept(&mut error, "name", required(&self.name, "Enter your name.")),
+            accept(
+                &mut error,
+                "name",
+                required("name", &self.name, "Enter your name."),
+            ),
             accept(
                 &mut error,
                 "address",
-                required(&self.address, "Enter the address to deliver to."),
+                required("address", &self.address, "Enter the address to deliver to."),
             ),
         ) {
             (Some(product), Some(quantity), Some(name), Some(address)) => Ok(Order {
@@ -49,7 +46,7 @@ impl Draft {
 
 pub fn check_note(note: &str) -> Result<String, ShopError> {
     let mut error = ShopError::default();
-    accept(&mut error, "note", line(note)).ok_or(error)
+    accept(&mut error, "note", line("note", note)).ok_or(error)
 }
 
 fn accept<T>(error: &mut ShopError, field: &str, value: Result<T, String>) -> Option<T> {
@@ -58,14 +55,14 @@ fn accept<T>(error: &mut ShopError, field: &str, value: Result<T, String>) -> Op
         .ok()
 }
 
-fn required(text: &str, if_empty: &str) -> Result<String, String> {
-    Some(line(text)?)
+fn required(field: &str, text: &str, if_empty: &str) -> Result<String, String> {
+    Some(line(field, text)?)
         .filter(|line| !line.is_empty())
         .ok_or_else(|| if_empty.to_owned())
 }
 
 /// Makes one line of any text. Pasted line ends become spaces, as does NUL, which PostgreSQL refuses.
-fn line(text: &str) -> Result<String, String> {
+fn line(field: &str, text: &str) -> Result<String, String> {
     let line = text
         .replace("\r\n", " ")
         .replace(char::is_control, " ")
@@ -74,7 +71,7 @@ fn line(text: &str) -> Result<String, String> {
     match line.chars().count() {
         0..=MAX_TEXT => Ok(line),
         length => Err(format!(
-            "Use at most {MAX_TEXT} characters. This has {length}."
+            "Use at most {MAX_TEXT} characters for the {field}. This has {length}."
         )),
     }
 }
@@ -98,7 +95,7 @@ mod tests {
 
     #[test]
     fn text_becomes_one_line_and_is_measured_in_characters() {
-        assert_eq!(line(" a\r\nb\0c\n").unwrap(), "a b c");
-        assert_eq!(line(&"門".repeat(200)).unwrap().len(), 600);
+        assert_eq!(line("note", " a\r\nb\0c\n").unwrap(), "a b c");
+        assert_eq!(line("note", &"門".repeat(200)).unwrap().len(), 600);
     }
 }

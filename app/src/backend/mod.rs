@@ -1,5 +1,6 @@
 //! The shop's data, and the guards on each change to it. One SQL serves all three databases.
 
+mod account;
 mod checkout;
 mod input;
 mod orders;
@@ -8,10 +9,9 @@ mod wallet;
 use std::time::Duration;
 
 use onceform::lock::Locks;
-use onceform::sql::{self, Dedup, Dialect, Failure};
+use onceform::sql::{self, Dedup, Dialect};
 use sqlx::{AnyPool, AssertSqlSafe};
 
-pub use self::input::Draft;
 use crate::model::ShopError;
 
 const TABLES: [&str; 2] = [include_str!("wallets.sql"), include_str!("orders.sql")];
@@ -77,26 +77,19 @@ impl Shop {
 impl From<sql::Error> for ShopError {
     fn from(error: sql::Error) -> Self {
         tracing::error!(%error, "a database call failed");
-        Self::new(match error {
-            sql::Error::ContentChanged => {
-                "This was already sent with other details. Reload the page to see your orders."
-            }
-            _ => "The shop's database is busy or out of reach. Please try again in a moment.",
-        })
+        match error {
+            sql::Error::ContentChanged => Self::conflict(
+                "This was already sent with other details. Reload the page to see your orders.",
+            ),
+            _ => Self::unavailable(
+                "The shop's database is busy or out of reach. Please try again in a moment.",
+            ),
+        }
     }
 }
 
 impl From<sqlx::Error> for ShopError {
     fn from(error: sqlx::Error) -> Self {
         sql::Error::from(error).into()
-    }
-}
-
-impl From<Failure<ShopError>> for ShopError {
-    fn from(failure: Failure<ShopError>) -> Self {
-        match failure {
-            Failure::Sql(error) => error.into(),
-            Failure::Refused(error) => error,
-        }
     }
 }

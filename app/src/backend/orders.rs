@@ -1,16 +1,18 @@
-//! Reading orders, and the two changes that one allows: its note, and cancelling it.
+//! The two changes that an order allows: its note, and cancelling it.
+//!
+//! Every check is made inside the dedup guard. Only there is it known that no earlier run of the
+//! submission committed, so that it is true to say that it did nothing.
 
 use onceform::Submission;
-use onceform::sql::{Advance, Failure, Save, StateMachine, Version};
-use sqlx::any::AnyRow;
-use sqlx::{AnyConnection, Row};
+use onceform::sql::{self, Advance, Deduped, Failure, Save, StateMachine, Version};
+use sqlx::AnyConnection;
 
 use super::input::check_note;
 use super::{CHANGES, Customer};
-use crate::model::{Account, Order, ShopError};
+use crate::model::{Order, ShopError};
 
 pub const PLACED: &str = "placed";
-const CANCELLED: &str = "cancelled";
+pub const CANCELLED: &str = "cancelled";
 
 const STATE: StateMachine = StateMachine::new(
     "shop_orders_v1",
@@ -21,57 +23,70 @@ const STATE: StateMachine = StateMachine::new(
 const NOTE: Version = Version::new(
     "shop_orders_v1",
     "note_version",
-    "number = ? AND visitor = ?",
+    "number = ? AND visitor = ? AND state = ?",
 );
 
-/// How many orders the page shows. Each has two forms, and so two tokens.
-const SHOWN: usize = 5;
+/// The answer of work that changed nothing: a refusal, or a success if all was already as asked.
+/// It leaves the dedup guard as an error, so that no row is kept and the token stays free.
+type Unchanged<T> = Failure<Result<T, ShopError>>;
+
+fn refuse<T>(error: ShopError) -> Unchanged<T> {
+    Failure::Refused(Err(error))
+}
+
+fn answer<T>(
+    submission: &Submission,
+    outcome: Result<Deduped<T>, Unchanged<T>>,
+) -> Result<T, ShopError> {
+    match outcome {
+        Ok(changed) => Ok(changed.value),
+        Err(Failure::Refused(answer)) => {
+            submission.did_nothing();
+            answer
+        }
+        // The guard has told the submission whether this may have committed.
+        Err(Failure::Sql(error)) => Err(error.into()),
+    }
+}
 
 impl Customer {
-    pub async fn account(&self) -> Result<Account, ShopError> {
-        let mut orders = self.latest_orders(SHOWN as i64 + 1).await?;
-        let more = orders.len() > SHOWN;
-        orders.truncate(SHOWN);
-        Ok(Account {
-            balance_cents: self.balance().await?,
-            orders,
-            more,
-        })
-    }
-
-    pub async fn all_orders(&self) -> Result<Vec<Order>, ShopError> {
-        Ok(self.latest_orders(i64::MAX).await?)
-    }
-
-    /// Saves the note unless it has changed since the person saw it, and gives its new version.
+    /// Saves the note over one of the versions that the person has `seen`, and gives its version.
     pub async fn save_note(
         &self,
         submission: &Submission,
         number: &str,
-        seen: i64,
+        seen: &[i64],
         note: &str,
     ) -> Result<i64, ShopError> {
-        let note = &check_note(note)?;
         let saved = CHANGES.run(&self.shop.pool, submission, |tx| {
             Box::pin(async move {
+                let order = self.own_order(tx, number).await?;
+                if order.cancelled {
+                    return Err(refuse(ShopError::conflict(
+                        "This order was cancelled and refunded, so it can't take a note.",
+                    )));
+                }
+                let note = check_note(note).map_err(refuse)?;
+                if note == order.note {
+                    return Err(Failure::Refused(Ok(order.note_version)));
+                }
+                if !seen.contains(&order.note_version) {
+                    return Err(refuse(clash(&order)));
+                }
+                let key = (number, &self.visitor, PLACED);
                 match NOTE
-                    .save(
-                        &mut *tx,
-                        &(number, &self.visitor),
-                        seen,
-                        "note = ?",
-                        &(note,),
-                    )
+                    .save(&mut *tx, &key, order.note_version, "note = ?", &(&note,))
                     .await?
                 {
                     Save::Saved { version } => Ok(version),
+                    // It changed since the read above. This has the guard start again.
                     Save::Conflict { .. } | Save::Missing => {
-                        Err(Failure::Refused(clash(&self.own_order(tx, number).await?)))
+                        Err(sql::Error::Contended(None).into())
                     }
                 }
             })
         });
-        Ok(saved.await?.value)
+        answer(submission, saved.await)
     }
 
     /// Only the request that moves the order to cancelled refunds it.
@@ -79,85 +94,54 @@ impl Customer {
         &self,
         submission: &Submission,
         number: &str,
+        confirmed: bool,
     ) -> Result<(), ShopError> {
         let cancelled = CHANGES.run(&self.shop.pool, submission, |tx| {
             Box::pin(async move {
                 let order = self.own_order(tx, number).await?;
+                if !confirmed && !order.cancelled {
+                    return Err(refuse(ShopError::invalid(
+                        "Nothing was cancelled. Tick “Yes, cancel this order” first. \
+                         If you don't see that box, reload the page.",
+                    )));
+                }
                 match STATE
                     .advance(&mut *tx, &(number, &self.visitor), CANCELLED)
                     .await?
                 {
-                    Advance::Advanced => self.add_to_wallet(tx, order.total_cents).await,
-                    Advance::AlreadyThere => Ok(()),
-                    Advance::NotAllowed { .. } | Advance::Missing => Err(Failure::Refused(
-                        ShopError::new("This order can no longer be cancelled."),
+                    Advance::Advanced => Ok(self.refund(tx, order.total_cents).await?),
+                    Advance::AlreadyThere => Err(Failure::Refused(Ok(()))),
+                    Advance::NotAllowed { .. } | Advance::Missing => Err(refuse(
+                        ShopError::conflict("This order can no longer be cancelled."),
                     )),
                 }
             })
         });
-        cancelled.await?;
-        Ok(())
+        answer(submission, cancelled.await)
     }
 
-    pub(super) async fn find_order(
+    async fn own_order<T>(
         &self,
         db: &mut AnyConnection,
         number: &str,
-    ) -> Result<Option<Order>, sqlx::Error> {
-        let find = self
-            .shop
-            .dialect
-            .sql("SELECT * FROM shop_orders_v1 WHERE number = ? AND visitor = ?");
-        sqlx::query(find)
-            .bind(number)
-            .bind(&self.visitor)
-            .try_map(order)
-            .fetch_optional(db)
-            .await
-    }
-
-    async fn own_order(
-        &self,
-        db: &mut AnyConnection,
-        number: &str,
-    ) -> Result<Order, Failure<ShopError>> {
-        let missing = || {
-            Failure::Refused(ShopError::new(
+    ) -> Result<Order, Unchanged<T>> {
+        self.find_order(db, number).await?.ok_or_else(|| {
+            refuse(ShopError::invalid(
                 "You have no order with that number. Reload the page to see your orders.",
             ))
-        };
-        self.find_order(db, number).await?.ok_or_else(missing)
-    }
-
-    async fn latest_orders(&self, limit: i64) -> Result<Vec<Order>, sqlx::Error> {
-        let list = "SELECT * FROM shop_orders_v1 WHERE visitor = ? ORDER BY placed_ms DESC, number DESC LIMIT ?";
-        let list = sqlx::query(self.shop.dialect.sql(list))
-            .bind(&self.visitor)
-            .bind(limit);
-        list.try_map(order).fetch_all(&self.shop.pool).await
+        })
     }
 }
 
 fn clash(current: &Order) -> ShopError {
+    let message = match current.note.as_str() {
+        "" => "The note was removed elsewhere. Save again to put yours in its place.".to_owned(),
+        note => format!(
+            "The note was changed elsewhere to “{note}”. Save again to replace that with yours."
+        ),
+    };
     ShopError {
         note_version: Some(current.note_version),
-        ..ShopError::new(format!(
-            "The note was changed elsewhere to “{}”. Try again to replace that with yours.",
-            current.note
-        ))
+        ..ShopError::conflict(message)
     }
-}
-
-fn order(row: AnyRow) -> Result<Order, sqlx::Error> {
-    Ok(Order {
-        number: row.try_get("number")?,
-        product: row.try_get("product")?,
-        quantity: row.try_get("quantity")?,
-        total_cents: row.try_get("total_cents")?,
-        name: row.try_get("name")?,
-        address: row.try_get("address")?,
-        note: row.try_get("note")?,
-        note_version: row.try_get("note_version")?,
-        cancelled: row.try_get::<String, _>("state")? == CANCELLED,
-    })
 }

@@ -46,29 +46,43 @@ impl Customer {
             .await
     }
 
-    /// Adds cents, or with a negative number takes them, if the wallet holds enough.
-    pub(super) async fn add_to_wallet(
+    /// Takes money out, if the wallet holds enough.
+    pub(super) async fn debit(
         &self,
         tx: &mut Transaction<'_, Any>,
         cents: i64,
     ) -> Result<(), Failure<ShopError>> {
-        let wallet: Option<(i64,)> = WALLET.lock(tx, &(&self.visitor,)).await?;
-        let (balance,) = wallet.ok_or(sqlx::Error::RowNotFound)?;
-        if balance + cents < 0 {
-            return Err(Failure::Refused(ShopError::new(format!(
+        let balance = self.lock_wallet(tx).await?;
+        if balance < cents {
+            return Err(Failure::Refused(ShopError::conflict(format!(
                 "That costs {}, and your wallet holds {}. Order less, or cancel an order.",
-                money(-cents),
+                money(cents),
                 money(balance),
             ))));
         }
-        let save = self
-            .shop
-            .dialect
-            .sql("UPDATE shop_wallets_v1 SET cents = ? WHERE visitor = ?");
-        sqlx::query(save)
-            .bind(balance + cents)
+        Ok(self.write_wallet(tx, balance - cents).await?)
+    }
+
+    pub(super) async fn refund(
+        &self,
+        tx: &mut Transaction<'_, Any>,
+        cents: i64,
+    ) -> Result<(), sql::Error> {
+        let balance = self.lock_wallet(tx).await?;
+        self.write_wallet(tx, balance + cents).await
+    }
+
+    async fn lock_wallet(&self, tx: &mut Transaction<'_, Any>) -> Result<i64, sql::Error> {
+        let wallet: Option<(i64,)> = WALLET.lock(tx, &(&self.visitor,)).await?;
+        Ok(wallet.ok_or(sqlx::Error::RowNotFound)?.0)
+    }
+
+    async fn write_wallet(&self, db: &mut AnyConnection, cents: i64) -> Result<(), sql::Error> {
+        let save = "UPDATE shop_wallets_v1 SET cents = ? WHERE visitor = ?";
+        sqlx::query(self.shop.dialect.sql(save))
+            .bind(cents)
             .bind(&self.visitor)
-            .execute(&mut **tx)
+            .execute(db)
             .await?;
         Ok(())
     }

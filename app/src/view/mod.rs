@@ -1,69 +1,40 @@
 //! The page's live part.
 
+mod account;
+mod cancel;
 mod checkout;
 mod fields;
+mod note;
 mod orders;
+mod text;
 
 use leptos::prelude::*;
 use leptos::server::SharedValue;
-use leptos::task::spawn_local;
 
-use crate::api::read_account;
-use crate::model::{Account, money};
+use crate::model::{Screen, money};
+use account::LiveAccount;
 use checkout::Checkout;
 use orders::Orders;
 
-/// The checkout, the wallet and the orders. The server provides the [`Account`] as context.
+/// The wallet and the orders, beside the checkout if the page has one. The server provides the
+/// [`Screen`] and the [`Account`](crate::model::Account) as context.
 #[component]
 pub fn App() -> impl IntoView {
-    let books = Books {
-        account: RwSignal::new(SharedValue::new(expect_context::<Account>).into_inner()),
-        stale: RwSignal::new(false),
-        latest_read: StoredValue::new(0),
+    let (draft, before) = match SharedValue::new(expect_context::<Screen>).into_inner() {
+        Screen::Checkout(draft) => (Some(draft), String::new()),
+        Screen::Orders { before } => (None, before),
     };
+    let live = LiveAccount::new(before);
+    let beside_checkout = draft.is_some();
     view! {
-        <Checkout books />
+        {draft.map(|draft| view! { <Checkout draft live /> })}
         <div class="stack">
             <section class="card wallet" aria-labelledby="wallet">
                 <h2 id="wallet">"Your wallet"</h2>
-                <p>{move || money(books.account.read().balance_cents)}</p>
+                <span role="alert" hidden=move || !live.stale.get() inner_html="May be out of date" />
+                <p inner_html=move || money(live.account.read().balance_cents) />
             </section>
-            <p class="notice bad" role="alert" hidden=move || !books.stale.get()>
-                "Your wallet and orders may be out of date. Reload the page to see them."
-            </p>
-            <Orders books />
+            <Orders live beside_checkout />
         </div>
-    }
-}
-
-/// The visitor's account, as last read.
-#[derive(Clone, Copy)]
-struct Books {
-    account: RwSignal<Account>,
-    stale: RwSignal<bool>,
-    latest_read: StoredValue<u32>,
-}
-
-impl Books {
-    /// Reads the account again each time an action gets an answer.
-    fn follow(self, answers: Signal<usize>) {
-        Effect::watch(
-            move || answers.get(),
-            move |_, _, _| spawn_local(self.read()),
-            false,
-        );
-    }
-
-    async fn read(self) {
-        let this_read = self.latest_read.get_value() + 1;
-        self.latest_read.set_value(this_read);
-        let account = read_account().await;
-        // Answers can overtake each other.
-        if self.latest_read.get_value() == this_read {
-            self.stale.set(account.is_err());
-            if let Ok(account) = account {
-                self.account.set(account);
-            }
-        }
     }
 }

@@ -35,7 +35,10 @@ for (const wasm of [true, false]) {
       await checkout.expectOrders(1, "$9,981.50");
     });
 
-    test("a rejected field is explained beside it, with all input kept", async ({ page, shop }) => {
+    test("a rejected field is marked and explained, with all input kept", async ({
+      page,
+      shop,
+    }) => {
       const checkout = await Checkout.open(page, shop, wasm);
       const name = `名前 <b>"ü" & 🙂</b>`;
       await page.getByRole("radio", { name: "Stoneware mug" }).check();

@@ -44,6 +44,40 @@ test("the timeline tells a copy that waited from one that came late", async ({ p
   await expectAccessible(page);
 });
 
+test("of 20 copies, those that the browser held back are not said to wait", async ({
+  page,
+  shop,
+}) => {
+  await page.goto(`${shop.url}/lab`);
+  await page.getByLabel("Copies at once").selectOption("20");
+  await page.getByLabel("Work takes").selectOption("2000");
+  for (const [guard, rivals] of [
+    ["token", "waited"],
+    ["key", "waited"],
+    ["dedup", "waited"],
+    ["version", "lost"],
+    ["state", "lost"],
+  ]) {
+    const outcomes = await fire(page.locator(`#${guard}`));
+    const expected = ["ran", ...Array(5).fill(rivals), ...Array(14).fill("replayed")];
+    expect(outcomes.sort(), guard).toEqual(expected.sort());
+  }
+  await expect(page.locator("#version")).toContainText("worked and lost");
+});
+
+test("if the list of guards doesn't load, the lab says so and can try again", async ({
+  page,
+  shop,
+}) => {
+  await page.route("**/lab/guards", (route) => route.fulfill({ status: 502 }), { times: 1 });
+  await page.goto(`${shop.url}/lab`);
+  await expect(page.getByRole("alert")).toContainText("didn't load");
+  await expectAccessible(page);
+  await page.getByRole("button", { name: "Try again" }).click();
+  expect(await fire(page.locator("#unique"))).toContain("ran");
+  await expect(page.getByRole("alert")).toHaveCount(0);
+});
+
 test("with no wait allowed, the timeline shows the refusal", async ({ page }) => {
   await using shop = await launchShop({ ONCEFORM_WAIT: "0" });
   await page.goto(`${shop.url}/lab`);

@@ -14,29 +14,42 @@ use serde_json::json;
 use super::{
     fields::{LARGEST_TEXT, LARGEST_UPLOAD, Trial},
     runs::Run,
+    timing,
 };
 
-/// Left off behind a token or a key, where a replay would repeat the first answer's.
-const OUTCOME_HEADER: &str = "lab-outcome";
+pub const OUTCOME_HEADER: &str = "lab-outcome";
 
 #[derive(Clone, Copy)]
 pub enum Outcome {
     Ran,
+    /// It did the whole work too, but another copy wrote first, and it got that one's answer.
+    Lost,
     /// It came before the run had ended, and got that run's answer.
     Waited,
     Replayed,
 }
 
+impl Outcome {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Ran => "ran",
+            Self::Lost => "lost",
+            Self::Waited => "waited",
+            Self::Replayed => "replayed",
+        }
+    }
+}
+
+/// Behind a token or a key there is no `outcome` yet, since every copy gets this same answer.
 pub fn of_run(trial: &Trial, run: &Run, replayed: bool, outcome: Option<Outcome>) -> Response {
-    let outcome = outcome.map(|outcome| match outcome {
-        Outcome::Ran => [(OUTCOME_HEADER, "ran")],
-        Outcome::Waited => [(OUTCOME_HEADER, "waited")],
-        Outcome::Replayed => [(OUTCOME_HEADER, "replayed")],
-    });
     let status = StatusCode::from_u16(run.status).unwrap_or_default();
     let replayed = replayed.then_some([(REPLAYED_HEADER, "true")]);
     let body = Json(json!({ "trial": trial.name, "run": run.id }));
-    (status, outcome, replayed, body).into_response()
+    let label = match outcome {
+        Some(outcome) => (OUTCOME_HEADER, outcome.name().to_owned()),
+        None => timing::ended_now(),
+    };
+    (status, [label], replayed, body).into_response()
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -1,6 +1,10 @@
 //! Reads a trial from form, multipart or JSON fields.
 
-use std::{ops::RangeInclusive, time::Duration};
+use std::{
+    ops::RangeInclusive,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
+    time::Duration,
+};
 
 use axum::{
     Form,
@@ -24,14 +28,20 @@ pub struct Trial {
     pub key: String,
     pub status: u16,
     delay: Duration,
+    worked: AtomicBool,
 }
 
 impl Trial {
     /// Stands for a handler's slow part.
     pub async fn work(&self) {
+        self.worked.store(true, Relaxed);
         if !self.delay.is_zero() {
             tokio::time::sleep(self.delay).await;
         }
+    }
+
+    pub fn has_worked(&self) -> bool {
+        self.worked.load(Relaxed)
     }
 }
 
@@ -181,6 +191,7 @@ impl Fields {
             .get("trial")
             .ok_or(Refusal::invalid("Add the field `trial`, with any text."))?;
         Ok(Trial {
+            worked: AtomicBool::new(false),
             name: name.to_owned(),
             key: key_of(name),
             status: self.number("status", 200, 200..=599)?,

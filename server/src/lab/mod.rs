@@ -8,6 +8,7 @@ mod page;
 mod runs;
 mod stored;
 pub mod switches;
+pub mod timing;
 
 use std::{sync::Arc, time::Duration};
 
@@ -133,6 +134,7 @@ async fn attempt(
         let Deduped { value, replayed } = lab.run(guard, &trial, submission).await?;
         let outcome = guard.needs().is_none().then_some(match (replayed, late) {
             (false, _) => Outcome::Ran,
+            (true, _) if trial.has_worked() => Outcome::Lost,
             (true, false) => Outcome::Waited,
             (true, true) => Outcome::Replayed,
         });

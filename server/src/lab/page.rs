@@ -94,6 +94,10 @@ pub async fn page() -> Html<String> {
                 scripts=scripts.into_any()
             >
                 <Dials />
+                <div id="load-error" class="notice bad" hidden>
+                    <p role="alert">"The list of guards didn't load, so nothing can be fired yet."</p>
+                    <button>"Try again"</button>
+                </div>
                 <ul class="stack">{Guard::ALL.into_iter().map(row).collect_view()}</ul>
                 <template id="request" inner_html=TIMELINE_LINE></template>
             </Frame>

@@ -169,6 +169,29 @@ async fn each_answer_says_whether_it_ran_waited_was_replayed_or_was_refused() {
 }
 
 #[tokio::test]
+async fn a_copy_that_did_the_work_in_vain_is_not_said_to_have_waited() {
+    let db = Database::sqlite().await;
+    let shop = Shop::start(&db, &[]).await;
+    for (guard, second) in [
+        ("version", "lost"),
+        ("state", "lost"),
+        ("row-lock", "waited"),
+        ("token", "waited"),
+        ("key", "waited"),
+    ] {
+        let pass = shop.pass(guard).await;
+        let fields = json!({ "trial": guard, "delay_ms": 1500 });
+        let mut answers = join_all((0..2).map(|_| shop.send(guard, &pass, &fields))).await;
+        answers.sort_by_key(Answer::is_replay);
+        answers.push(shop.send(guard, &pass, &fields).await);
+        let told: Vec<_> = (answers.iter())
+            .map(|answer| answer.header("lab-outcome").unwrap())
+            .collect();
+        assert_eq!(told, ["ran", second, "replayed"], "{guard}");
+    }
+}
+
+#[tokio::test]
 async fn a_guard_without_its_service_says_how_to_turn_it_on() {
     let db = Database::sqlite().await;
     let shop = Shop::start(&db, &[]).await;

@@ -1,0 +1,59 @@
+//! A cookie of what the browser last sent, for the page that follows a submit without a script.
+//!
+//! The kit puts typing back into the form that was sent. This keeps the rest of the page as it was.
+
+use app::api::PlaceOrder;
+use app::model::Draft;
+use axum::http::request::Parts;
+use axum_extra::extract::cookie::{Cookie, CookieJar};
+use base64::Engine;
+use base64::prelude::BASE64_URL_SAFE_NO_PAD;
+use leptos::server_fn::ServerFn;
+use onceform::protocol::RESULT_PARAMETER;
+use serde::{Deserialize, Serialize};
+
+use crate::shop::private_cookie;
+
+const COOKIE: &str = "shop_last_sent";
+/// A browser ignores a cookie of over 4,096 bytes, and base64 adds a third.
+const LARGEST_JSON: usize = 3000;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct LastSent {
+    /// The checkout's fields, whether or not they made an order.
+    pub checkout: Draft,
+    /// The order that a note or a cancel was for. Its row shows the answer, so it must be listed.
+    pub number: String,
+    /// Chromium's Back shows even a `no-store` page from memory, unless a cookie has changed.
+    nonce: u32,
+}
+
+impl LastSent {
+    /// What was last sent, if this page shows a submit's result. Any other starts afresh.
+    pub fn for_page(request: &Parts) -> Self {
+        let query = request.uri.query().unwrap_or_default();
+        let shows_result = query.contains(RESULT_PARAMETER);
+        (shows_result.then(|| Self::read(request)).flatten()).unwrap_or_default()
+    }
+
+    /// The cookie to set in answer to a form's submit.
+    pub fn cookie(request: &Parts, body: &[u8]) -> Option<Cookie<'static>> {
+        let mut sent: Self = serde_urlencoded::from_bytes(body).unwrap_or_default();
+        sent.nonce = rand::random();
+        sent.checkout = match request.uri.path() {
+            PlaceOrder::PATH => serde_urlencoded::from_bytes(body).unwrap_or_default(),
+            _ => Self::read(request).unwrap_or_default().checkout,
+        };
+        let json = serde_json::to_vec(&sent).ok();
+        let json = json.filter(|json| json.len() <= LARGEST_JSON)?;
+        let value = BASE64_URL_SAFE_NO_PAD.encode(json);
+        Some(private_cookie(COOKIE, value, &request.headers))
+    }
+
+    fn read(request: &Parts) -> Option<Self> {
+        let jar = CookieJar::from_headers(&request.headers);
+        let json = BASE64_URL_SAFE_NO_PAD.decode(jar.get(COOKIE)?.value());
+        serde_json::from_slice(&json.ok()?).ok()
+    }
+}
