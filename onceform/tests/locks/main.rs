@@ -13,6 +13,7 @@ mod faults;
 mod order;
 mod processes;
 mod redis;
+mod released;
 mod shop;
 mod support;
 

@@ -1,0 +1,73 @@
+-- What the first release stored in MySQL. Never make it again: a new format adds its own file.
+CREATE TABLE `lab_orders` (
+  `trial` varchar(64) NOT NULL,
+  PRIMARY KEY (`trial`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb3;
+CREATE TABLE `lab_runs` (
+  `trial` varchar(64) NOT NULL,
+  `run` varchar(32) NOT NULL,
+  `status` int NOT NULL,
+  PRIMARY KEY (`trial`,`run`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb3;
+INSERT INTO lab_runs VALUES ('4b78b49de4c6cecb51fcd0e6e9d4936109c3318fe41f8eca22b356270056768f', 'b4cdb9c41c4fbe77c88c576511225e4c', 200);
+INSERT INTO lab_runs VALUES ('c18cc63772219bb51301d5a13e88fa81abbde3fdeffb4ffd884eb5100de1699b', 'b282e74c69b3c0e42091cb383ed86e19', 200);
+CREATE TABLE `lab_trials` (
+  `trial` varchar(64) NOT NULL,
+  `version` bigint NOT NULL DEFAULT '0',
+  `state` varchar(8) NOT NULL DEFAULT 'new',
+  PRIMARY KEY (`trial`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb3;
+CREATE TABLE `onceform_dedup` (
+  `scope` varbinary(64) NOT NULL,
+  `id` varbinary(255) NOT NULL,
+  `caller` varbinary(64) NOT NULL,
+  `content` varbinary(255) NOT NULL,
+  `format` bigint NOT NULL,
+  `result` longblob NOT NULL,
+  `created_at` bigint NOT NULL,
+  PRIMARY KEY (`scope`,`id`),
+  KEY `onceform_dedup_age` (`scope`,`created_at`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb3;
+INSERT INTO onceform_dedup VALUES ('lab-dedup', 'c18cc63772219bb51301d5a13e88fa81abbde3fdeffb4ffd884eb5100de1699b', X'', X'af1349b9f5f9a1a6a0404dea36dcc9499bcb25c9adc112b7cc9a93cae41f3262', 1, '{"id":"b282e74c69b3c0e42091cb383ed86e19","status":200}', 1798912796461);
+INSERT INTO onceform_dedup VALUES ('shop-changes', '4CnzitjXE23g-eu0GarEvw', X'99314979f91b0109244938a1acb53ac6', X'6fa8f082bc76669658a5438f4e59c0123fcd6250', 1, '{"Placed":{"number":"E029-F38A-D8D7","product":"Stoneware mug","quantity":2,"total_cents":4800,"name":"Ada","address":"1 Loop Lane","note":"","note_version":0,"cancelled":false}}', 1798912796400);
+INSERT INTO onceform_dedup VALUES ('shop-changes', 'Wd8yUCUEryFVKhUfwrU8DQ', X'99314979f91b0109244938a1acb53ac6', X'6fa8f08291049ea8271c8f19ce2345a2bda976ab', 1, '1', 1798912796440);
+INSERT INTO onceform_dedup VALUES ('shop-changes', 'rvRjUPkyeiY7ZZJtOE2LLw', X'99314979f91b0109244938a1acb53ac6', X'6fa8f08207ed5c31046e2029d115cd00d3fc77c6', 1, 'null', 1798912796448);
+INSERT INTO onceform_dedup VALUES ('shop-changes', 'zoZ3L4DeuqpNMjMC1F1l9g', X'99314979f91b0109244938a1acb53ac6', X'6fa8f082c8439268b63d61e72d44dc0ba6437c90', 1, '{"Placed":{"number":"CE86-772F-80DE","product":"Pour-over kettle","quantity":1,"total_cents":6400,"name":"Ada","address":"1 Loop Lane","note":"","note_version":0,"cancelled":false}}', 1798912796427);
+CREATE TABLE `onceform_store` (
+  `id` varbinary(16) NOT NULL,
+  `is_token` tinyint NOT NULL,
+  `expires_at` bigint NOT NULL,
+  `value` longblob NOT NULL,
+  PRIMARY KEY (`id`),
+  KEY `onceform_store_expiry` (`is_token`,`expires_at`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb3;
+INSERT INTO onceform_store VALUES (X'129f85e64acdec8b5c0ab2588c5bec9f', 0, 1798999196457, X'01026fa8f0823242e0d68719667d7d101e9721ec923e6800c8000c636f6e74656e742d74797065106170706c69636174696f6e2f6a736f6e007b2272756e223a226234636462396334316334666265373763383863353736353131323235653463222c22747269616c223a226b65796564227d');
+INSERT INTO onceform_store VALUES (X'59df32502504af21552a151fc2b53c0d', 0, 1798999196442, X'01026fa8f08291049ea8271c8f19ce2345a2bda976ab6800c8000c636f6e74656e742d74797065106170706c69636174696f6e2f6a736f6e0d63616368652d636f6e74726f6c11707269766174652c206e6f2d63616368650031');
+INSERT INTO onceform_store VALUES ('generation', 0, 9223372036854775807, X'0121eae00254dc373a31');
+INSERT INTO onceform_store VALUES (X'aef46350f9327a263b65926d384d8b2f', 0, 1798999196452, X'01026fa8f08207ed5c31046e2029d115cd00d3fc77c66800c8000c636f6e74656e742d74797065106170706c69636174696f6e2f6a736f6e0d63616368652d636f6e74726f6c11707269766174652c206e6f2d6361636865006e756c6c');
+INSERT INTO onceform_store VALUES (X'ce86772f80debaaa4d323302d45d65f6', 0, 1798999196432, X'01026fa8f082c8439268b63d61e72d44dc0ba6437c906800c8000c636f6e74656e742d74797065106170706c69636174696f6e2f6a736f6e0d63616368652d636f6e74726f6c11707269766174652c206e6f2d6361636865007b226e756d626572223a22434538362d373732462d38304445222c2270726f64756374223a22506f75722d6f766572206b6574746c65222c227175616e74697479223a312c22746f74616c5f63656e7473223a363430302c226e616d65223a22416461222c2261646472657373223a2231204c6f6f70204c616e65222c226e6f7465223a22222c226e6f74655f76657273696f6e223a302c2263616e63656c6c6564223a66616c73657d');
+INSERT INTO onceform_store VALUES (X'e029f38ad8d7136de0f9ebb419aac4bf', 0, 1798999196408, X'01026fa8f082bc76669658a5438f4e59c0123fcd62506800c8000c636f6e74656e742d74797065106170706c69636174696f6e2f6a736f6e0d63616368652d636f6e74726f6c11707269766174652c206e6f2d6361636865007b226e756d626572223a22453032392d463338412d44384437222c2270726f64756374223a2253746f6e6577617265206d7567222c227175616e74697479223a322c22746f74616c5f63656e7473223a343830302c226e616d65223a22416461222c2261646472657373223a2231204c6f6f70204c616e65222c226e6f7465223a22222c226e6f74655f76657273696f6e223a302c2263616e63656c6c6564223a66616c73657d');
+CREATE TABLE `shop_orders_v1` (
+  `number` varchar(16) NOT NULL,
+  `visitor` varchar(32) NOT NULL,
+  `placed_ms` bigint NOT NULL,
+  `product` varchar(200) NOT NULL,
+  `quantity` bigint NOT NULL,
+  `total_cents` bigint NOT NULL,
+  `name` varchar(200) NOT NULL,
+  `address` varchar(200) NOT NULL,
+  `note` varchar(200) NOT NULL,
+  `note_version` bigint NOT NULL,
+  `state` varchar(16) NOT NULL,
+  PRIMARY KEY (`number`),
+  UNIQUE KEY `visitor` (`visitor`,`placed_ms`,`number`)
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+INSERT INTO shop_orders_v1 VALUES ('CE86-772F-80DE', '0123456789abcdef0123456789abcdef', 1798912796430, 'Pour-over kettle', 1, 6400, 'Ada', '1 Loop Lane', '', 0, 'cancelled');
+INSERT INTO shop_orders_v1 VALUES ('E029-F38A-D8D7', '0123456789abcdef0123456789abcdef', 1798912796406, 'Stoneware mug', 2, 4800, 'Ada', '1 Loop Lane', '玄関に 🙂', 1, 'placed');
+CREATE TABLE `shop_wallets_v1` (
+  `visitor` varchar(32) NOT NULL,
+  `cents` bigint NOT NULL,
+  PRIMARY KEY (`visitor`),
+  CONSTRAINT `shop_wallets_v1_chk_1` CHECK ((`cents` >= 0))
+) ENGINE=InnoDB DEFAULT CHARSET=utf8mb4;
+INSERT INTO shop_wallets_v1 VALUES ('0123456789abcdef0123456789abcdef', 995200);
