@@ -2,13 +2,13 @@
 //!
 //! The kit puts typing back into the form that was sent. This keeps the rest of the page as it was.
 
-use app::api::PlaceOrder;
+use app::backend::Sent;
 use app::model::Draft;
+use axum::http::HeaderMap;
 use axum::http::request::Parts;
 use axum_extra::extract::cookie::{Cookie, CookieJar};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use leptos::server_fn::ServerFn;
 use onceform::protocol::RESULT_PARAMETER;
 use serde::{Deserialize, Serialize};
 
@@ -19,14 +19,11 @@ const COOKIE: &str = "shop_last_sent";
 const LARGEST_JSON: usize = 3000;
 
 #[derive(Default, Serialize, Deserialize)]
-#[serde(default)]
 pub struct LastSent {
     /// The checkout's fields, whether or not they made an order.
     pub checkout: Draft,
     /// The order that a note or a cancel was for. Its row shows the answer, so it must be listed.
     pub number: String,
-    /// Chromium's Back shows even a `no-store` page from memory, unless a cookie has changed.
-    nonce: u32,
 }
 
 impl LastSent {
@@ -34,25 +31,29 @@ impl LastSent {
     pub fn for_page(request: &Parts) -> Self {
         let query = request.uri.query().unwrap_or_default();
         let shows_result = query.contains(RESULT_PARAMETER);
-        (shows_result.then(|| Self::read(request)).flatten()).unwrap_or_default()
+        (shows_result.then(|| Self::read(&request.headers)).flatten()).unwrap_or_default()
     }
 
-    /// The cookie to set in answer to a form's submit.
-    pub fn cookie(request: &Parts, body: &[u8]) -> Option<Cookie<'static>> {
-        let mut sent: Self = serde_urlencoded::from_bytes(body).unwrap_or_default();
-        sent.nonce = rand::random();
-        sent.checkout = match request.uri.path() {
-            PlaceOrder::PATH => serde_urlencoded::from_bytes(body).unwrap_or_default(),
-            _ => Self::read(request).unwrap_or_default().checkout,
+    /// The cookie that remembers a submit.
+    pub fn cookie(sent: Sent, request: &HeaderMap) -> Option<Cookie<'static>> {
+        let sent = match sent {
+            Sent::Checkout(checkout) => Self {
+                checkout,
+                number: String::new(),
+            },
+            Sent::Change { number } => Self {
+                number,
+                ..Self::read(request).unwrap_or_default()
+            },
         };
         let json = serde_json::to_vec(&sent).ok();
         let json = json.filter(|json| json.len() <= LARGEST_JSON)?;
         let value = BASE64_URL_SAFE_NO_PAD.encode(json);
-        Some(private_cookie(COOKIE, value, &request.headers))
+        Some(private_cookie(COOKIE, value, request))
     }
 
-    fn read(request: &Parts) -> Option<Self> {
-        let jar = CookieJar::from_headers(&request.headers);
+    fn read(request: &HeaderMap) -> Option<Self> {
+        let jar = CookieJar::from_headers(request);
         let json = BASE64_URL_SAFE_NO_PAD.decode(jar.get(COOKIE)?.value());
         serde_json::from_slice(&json.ok()?).ok()
     }

@@ -3,10 +3,10 @@
 use app::backend::{Customer, Shop};
 use app::model::{Account, Order, Screen, ShopError};
 use app::{App, ROOT_ID};
-use axum::body::{Body, Bytes};
+use axum::body::Body;
 use axum::extract::{Query, Request, State};
 use axum::http::request::Parts;
-use axum::http::{HeaderMap, HeaderValue, Method, StatusCode, header};
+use axum::http::{HeaderMap, Method, StatusCode, header};
 use axum::middleware::Next;
 use axum::response::{IntoResponse, Response};
 use axum::{Extension, Json};
@@ -19,11 +19,13 @@ use crate::lab::switches::Switches;
 use crate::last_sent::LastSent;
 
 const VISITOR_COOKIE: &str = "shop_visitor";
+/// Chromium's Back shows even a `no-store` page from memory, unless a cookie has changed since.
+const POSTED_COOKIE: &str = "shop_posted";
 
 /// Gives the request its [`Customer`], and a new visitor their cookie.
 pub async fn identify(
     State(shop): State<Shop>,
-    jar: CookieJar,
+    mut jar: CookieJar,
     mut request: Request,
     next: Next,
 ) -> Response {
@@ -31,19 +33,20 @@ pub async fn identify(
         .get(VISITOR_COOKIE)
         .and_then(|cookie| u128::from_str_radix(cookie.value(), 16).ok());
     let visitor = format!("{:032x}", known.unwrap_or_else(rand::random));
-    let mut cookie = private_cookie(VISITOR_COOKIE, visitor.clone(), request.headers());
-    cookie.make_permanent();
+    if known.is_none() {
+        let mut cookie = private_cookie(VISITOR_COOKIE, visitor.clone(), request.headers());
+        cookie.make_permanent();
+        jar = jar.add(cookie);
+    }
+    if request.method() == Method::POST {
+        let nonce = rand::random::<u32>().to_string();
+        jar = jar.add(private_cookie(POSTED_COOKIE, nonce, request.headers()));
+    }
     request.extensions_mut().insert(shop.customer(visitor));
 
-    let mut response = next.run(request).await;
     // With anything less, Back would show an old wallet.
-    response
-        .headers_mut()
-        .insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
-    match known {
-        Some(_) => response,
-        None => (jar.add(cookie), response).into_response(),
-    }
+    let no_store = [(header::CACHE_CONTROL, "no-store")];
+    (jar, no_store, next.run(request).await).into_response()
 }
 
 /// A cookie that only this site's server reads.
@@ -137,17 +140,16 @@ async fn render(site: Site, screen: Screen, account: Account, request: Parts) ->
 
 pub async fn server_function(
     Extension(customer): Extension<Customer>,
-    request: Parts,
-    body: Bytes,
+    headers: HeaderMap,
+    request: Request,
 ) -> impl IntoResponse {
-    let cookie = (request.method == Method::POST).then(|| LastSent::cookie(&request, &body));
-    let jar = cookie.flatten().map(|cookie| CookieJar::new().add(cookie));
-    let request = Request::from_parts(request, body.into());
-    let context = move || provide_context(customer.clone());
-    (
-        jar,
-        leptos_axum::handle_server_fns_with_context(context, request).await,
-    )
+    let serving = customer.clone();
+    let context = move || provide_context(serving.clone());
+    let response = leptos_axum::handle_server_fns_with_context(context, request).await;
+    let cookie = customer
+        .sent()
+        .and_then(|sent| LastSent::cookie(sent, &headers));
+    (cookie.map(|cookie| CookieJar::new().add(cookie)), response)
 }
 
 pub async fn orders(

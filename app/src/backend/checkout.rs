@@ -8,7 +8,7 @@ use onceform::{Submission, SubmissionId};
 use sqlx::{Any, Transaction};
 
 use super::orders::PLACED;
-use super::{CHANGES, Customer, Shop};
+use super::{CHANGES, Customer, Sent, Shop};
 use crate::model::{Draft, Order, ShopError};
 
 impl Customer {
@@ -17,6 +17,7 @@ impl Customer {
         submission: &Submission,
         draft: &Draft,
     ) -> Result<Order, ShopError> {
+        self.record(Sent::Checkout(draft.clone()));
         let Shop { pool, locks, .. } = &self.shop;
         let checkout = Checkout {
             customer: self,

@@ -6,13 +6,14 @@ mod input;
 mod orders;
 mod wallet;
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use onceform::lock::Locks;
 use onceform::sql::{self, Dedup, Dialect};
 use sqlx::{AnyPool, AssertSqlSafe};
 
-use crate::model::ShopError;
+use crate::model::{Draft, ShopError};
 
 const TABLES: [&str; 2] = [include_str!("wallets.sql"), include_str!("orders.sql")];
 
@@ -27,11 +28,33 @@ pub struct Shop {
     locks: Locks,
 }
 
-/// The shop, for one visitor.
+/// The shop, for one request of one visitor.
 #[derive(Clone)]
 pub struct Customer {
     shop: Shop,
     visitor: String,
+    sent: Arc<OnceLock<Sent>>,
+}
+
+/// What a request asked for, whether or not that was done.
+#[derive(Clone)]
+pub enum Sent {
+    Checkout(Draft),
+    /// A note or a cancel.
+    Change {
+        number: String,
+    },
+}
+
+impl Customer {
+    /// `None` unless the request got past its guard.
+    pub fn sent(&self) -> Option<Sent> {
+        self.sent.get().cloned()
+    }
+
+    fn record(&self, sent: Sent) {
+        self.sent.get_or_init(|| sent);
+    }
 }
 
 impl Shop {
@@ -63,6 +86,7 @@ impl Shop {
         Customer {
             shop: self.clone(),
             visitor,
+            sent: Arc::default(),
         }
     }
 

@@ -8,7 +8,7 @@ use onceform::sql::{self, Advance, Deduped, Failure, Save, StateMachine, Version
 use sqlx::AnyConnection;
 
 use super::input::check_note;
-use super::{CHANGES, Customer};
+use super::{CHANGES, Customer, Sent};
 use crate::model::{Order, ShopError};
 
 pub const PLACED: &str = "placed";
@@ -58,6 +58,9 @@ impl Customer {
         seen: &[i64],
         note: &str,
     ) -> Result<i64, ShopError> {
+        self.record(Sent::Change {
+            number: number.into(),
+        });
         let saved = CHANGES.run(&self.shop.pool, submission, |tx| {
             Box::pin(async move {
                 let order = self.own_order(tx, number).await?;
@@ -96,6 +99,9 @@ impl Customer {
         number: &str,
         confirmed: bool,
     ) -> Result<(), ShopError> {
+        self.record(Sent::Change {
+            number: number.into(),
+        });
         let cancelled = CHANGES.run(&self.shop.pool, submission, |tx| {
             Box::pin(async move {
                 let order = self.own_order(tx, number).await?;
