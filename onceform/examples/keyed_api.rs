@@ -13,7 +13,6 @@ use axum::{
     http::StatusCode,
     middleware::{self, Next},
     response::Response,
-    routing::post,
 };
 use onceform::{Onceform, Secret, Submission, store::MemoryStore};
 use serde_json::{Value, json};
@@ -59,11 +58,12 @@ async fn charge(submission: Submission, Json(charge): Json<Charge>) -> (StatusCo
 }
 
 fn app(once: &Onceform) -> Router {
+    let keys = once.keys(|request| Some(request.extensions.get::<Account>()?.0.clone()));
     Router::new()
-        .route("/charges", post(charge))
-        .route_layer(once.keys(|request| Some(request.extensions.get::<Account>()?.0.clone())))
+        .route("/charges", keys.post(charge))
         // A later layer runs earlier, so no replay skips authentication.
         .route_layer(middleware::from_fn(authenticate))
+        .layer(once.forms())
 }
 
 #[tokio::main]

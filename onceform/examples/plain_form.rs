@@ -26,8 +26,9 @@ async fn send(Form(contact): Form<Contact>) -> String {
 
 fn app(once: &Onceform) -> Router {
     Router::new()
-        .route("/", get(form).post(send))
-        .layer(once.forms().route("/"))
+        .route("/", get(form))
+        .merge(once.route("/", send))
+        .layer(once.forms())
 }
 
 #[tokio::main]

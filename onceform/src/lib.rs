@@ -6,7 +6,7 @@
 //! | To guard | Use | Feature |
 //! |---|---|---|
 //! | A Leptos form | `form::OnceForm` and [`Onceform::forms`] | `leptos` |
-//! | A plain HTML form | [`Page::hidden_fields`] and [`Onceform::forms`] | |
+//! | A plain HTML form | [`Page::hidden_fields`], [`Onceform::route`] and [`Onceform::forms`] | |
 //! | An API call | [`Onceform::keys`] | |
 //! | A queue message, or any async work | [`Onceform::run`] | |
 //! | Work in a database, exactly once | `sql` | `sqlite`, `postgres` or `mysql` |
@@ -37,10 +37,10 @@ pub mod testing;
 #[cfg(not(target_arch = "wasm32"))]
 pub use self::{
     engine::{
-        Advice, Builder, InvalidSubmissionId, Onceform, Ran, RunError, Secret, SecretError,
-        SettleError, Submission, SubmissionId,
+        Advice, Builder, DedupGuard, InvalidSubmissionId, Onceform, Ran, RunError, Secret,
+        SecretError, SettleError, Submission, SubmissionId,
     },
-    http::{Page, Refusal, Settlement},
+    http::{Notice, Page, Refusal, Settlement},
 };
 
 /// Compiles and runs the code in the manual.

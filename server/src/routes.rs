@@ -1,6 +1,7 @@
 //! Every route, and the order of the layers around them.
 
 use app::api::{CancelOrder, PlaceOrder, ReadAccount, SaveNote};
+use app::backend::CHANGES;
 use axum::Router;
 use axum::extract::Request;
 use axum::handler::HandlerWithoutStateExt;
@@ -29,11 +30,11 @@ pub async fn router(
     let forms = once
         .forms()
         .server_fn::<PlaceOrder>()
-        .resumable()
+        .resumable(CHANGES)
         .server_fn::<SaveNote>()
-        .resumable()
+        .resumable(CHANGES)
         .server_fn::<CancelOrder>()
-        .resumable();
+        .resumable(CHANGES);
     let shop = shop_routes(settings, services);
     let rest = operations::router(settings, services, metrics).merge(assets(settings));
 
@@ -43,7 +44,7 @@ pub async fn router(
         let unguarded = switches::without_server_guard(shop.clone(), once);
         shop.merge(rest)
             .merge(lab)
-            .layer(lab::guard_forms(forms))
+            .layer(forms)
             .layer(from_fn_with_state(unguarded, switches::skip_server_guard))
             .layer(from_fn(switches::drop_response))
             .layer(from_fn(lab::timing::label_copy))

@@ -18,7 +18,7 @@ use crate::model::{Draft, ShopError};
 const TABLES: [&str; 2] = [include_str!("wallets.sql"), include_str!("orders.sql")];
 
 /// Keeps the result of each change to an order, by its submission id.
-const CHANGES: Dedup = Dedup::new("shop-changes");
+pub const CHANGES: Dedup = Dedup::new("shop-changes");
 
 /// The database and the locks.
 #[derive(Clone)]

@@ -100,8 +100,11 @@ pub async fn router(settings: &Settings) -> Result<Router> {
         }
         (Guard::Keys, url) => router.layer(onceform(url).await?.keys(caller)),
         (Guard::Forms, url) => {
-            let forms = onceform(url).await?.forms();
-            router.layer(forms.route(ORDERS).route(UPLOADS))
+            let once = onceform(url).await?;
+            Router::new()
+                .merge(once.route(ORDERS, order))
+                .merge(once.route(UPLOADS, upload))
+                .layer(once.forms())
         }
     })
 }

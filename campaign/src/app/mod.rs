@@ -86,14 +86,18 @@ pub async fn serve(settings: Settings) {
         .wait(WAIT)
         .build();
 
-    let router = Router::new()
-        .route(CLOCK, get(async || Json(SystemTime::now())))
-        .route(PLAIN, post(plain));
+    let router = Router::new().route(CLOCK, get(async || Json(SystemTime::now())));
     let router = match settings.guard {
-        Guard::PlainDelete => controls::plain_delete(router.route(RESUMABLE, post(plain)), redis),
+        Guard::PlainDelete => {
+            let forms = router
+                .route(PLAIN, post(plain))
+                .route(RESUMABLE, post(plain));
+            controls::plain_delete(forms, redis)
+        }
         Guard::Onceform | Guard::NoGeneration => router
-            .route(RESUMABLE, post(resumable))
-            .layer(once.forms().route(PLAIN).route(RESUMABLE).resumable()),
+            .merge(once.route(PLAIN, plain))
+            .merge(once.route(RESUMABLE, resumable).resumable(DEDUP))
+            .layer(once.forms()),
     };
     let app = App {
         ledger: Ledger::open(&settings.folder),

@@ -199,6 +199,7 @@ impl Builder {
         };
         Onceform {
             engine: Arc::new(engine),
+            mounts: Arc::default(),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Decides whether a request runs, waits, is replayed or is refused.
 
-use std::time::Duration;
+use std::{sync::Arc, time::Duration};
 
 use bytes::Bytes;
 
@@ -261,6 +261,21 @@ impl Engine {
     pub async fn standing(&self, token: &Token) -> Result<Standing, StoreError> {
         let seen = Seen::from(self.read(token.submission().key()).await?);
         Ok(seen.standing(Some((token, self.now()))))
+    }
+
+    /// The same, after waiting as a duplicate does for a run that is under way.
+    pub async fn final_standing(self: &Arc<Self>, token: &Token) -> Result<Standing, Denied> {
+        let key = token.submission().key();
+        let deadline = tokio::time::Instant::now() + self.settings.wait;
+        let mut seen = Seen::from(self.read(key).await?);
+        loop {
+            let standing = seen.standing(Some((token, self.now())));
+            let Standing::Running(_, lease) = standing else {
+                return Ok(standing);
+            };
+            let claim = seen.value.unwrap_or_default();
+            seen = self.wait(key, claim, lease, deadline).await?;
+        }
     }
 }
 

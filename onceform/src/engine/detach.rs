@@ -7,9 +7,9 @@ use std::{
 
 use tokio::runtime::Handle;
 use tokio_util::task::task_tracker::TaskTrackerToken;
-use tracing::{Instrument, instrument::Instrumented};
+use tracing::{Instrument, Span, instrument::Instrumented};
 
-use super::{Submission, telemetry};
+use super::{Engine, Submission, telemetry};
 
 impl Submission {
     /// Runs `work` to its end in this submission's span, and has shutdown wait for it.
@@ -24,16 +24,34 @@ impl Submission {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        let span = telemetry::span(self.attempt());
-        let delays_shutdown = self.engine().tasks.token();
+        let (span, delays_shutdown) =
+            (telemetry::span(self.attempt()), self.engine().tasks.token());
         let work = Box::pin(work(self)).instrument(span);
         Detached(Some((work, delays_shutdown)))
+    }
+}
+
+impl Engine {
+    /// The same for work that has no submission yet.
+    pub fn detached<F>(&self, work: F) -> Detached<F>
+    where
+        F: Future<Output: Send> + Send + 'static,
+    {
+        let work = Box::pin(work).instrument(Span::current());
+        Detached(Some((work, self.tasks.token())))
     }
 }
 
 pub(crate) struct Detached<F: Future<Output: Send> + Send + 'static>(
     Option<(Instrumented<Pin<Box<F>>>, TaskTrackerToken)>,
 );
+
+impl<F: Future<Output: Send> + Send + 'static> Detached<F> {
+    /// Drops the work where it stands.
+    pub fn cancel(&mut self) {
+        self.0 = None;
+    }
+}
 
 impl<F: Future<Output: Send> + Send + 'static> Future for Detached<F> {
     type Output = F::Output;

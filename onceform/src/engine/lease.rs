@@ -249,12 +249,7 @@ impl Lease {
         result: &[&[u8]],
     ) -> impl Future<Output = Result<(), Denied>> + use<> {
         let ending = match verdict {
-            Verdict::Ran => {
-                if let Some(expiry) = self.claim.token_expiry {
-                    self.submission.engine().live_tokens.give_back(expiry);
-                }
-                Ending::Ran(self.claim.receipt(result))
-            }
+            Verdict::Ran => self.receipt(result),
             Verdict::DidNothing | Verdict::ContentChanged => Ending::Freed,
             // The outcome is left open, as a crash would leave it.
             Verdict::Uncertain => Ending::Ran(self.claim.with_lease(Duration::ZERO)),
@@ -263,8 +258,21 @@ impl Lease {
             .map(move |submission| submission.tell(verdict))
     }
 
+    /// Ends the claim, with no run, as a copy of another submission's result.
+    pub async fn share_result(self, result: &[u8]) {
+        let ending = self.receipt(&[result]);
+        self.end(ending).await;
+    }
+
+    fn receipt(&self, result: &[&[u8]]) -> Ending {
+        if let Some(expiry) = self.claim.token_expiry {
+            self.submission.engine().live_tokens.give_back(expiry);
+        }
+        Ending::Ran(self.claim.receipt(result))
+    }
+
     /// Undoes the claim before its handler has started.
-    pub(super) async fn free(self) {
+    pub async fn free(self) {
         self.end(Ending::Freed).await;
     }
 

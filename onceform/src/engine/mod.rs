@@ -2,6 +2,7 @@
 
 mod builder;
 mod claim;
+mod dedup_guard;
 mod detach;
 pub(crate) mod framing;
 pub(crate) mod json;
@@ -30,6 +31,7 @@ use tokio_util::task::TaskTracker;
 
 pub use self::{
     builder::Builder,
+    dedup_guard::DedupGuard,
     run::{Advice, Ran, RunError},
     secret::{Secret, SecretError},
     submission::{InvalidSubmissionId, Submission, SubmissionId},
@@ -41,6 +43,8 @@ use self::{
 };
 pub(crate) use self::{
     claim::{Attempt, Claimed, Denied, Door},
+    dedup_guard::Resumable,
+    detach::Detached,
     lease::Lease,
     standing::Standing,
     submission::Verdict,
@@ -57,6 +61,7 @@ use crate::store::{Key, Kind, Put, Snapshot, Store, StoreError, Swap, Swapped};
 #[derive(Clone)]
 pub struct Onceform {
     pub(crate) engine: Arc<Engine>,
+    pub(crate) mounts: Arc<crate::http::Mounts>,
 }
 
 impl Onceform {

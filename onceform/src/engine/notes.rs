@@ -1,10 +1,12 @@
 //! Short-lived data that a door keeps beside a submission. Losing a note never causes a second
 //! run of a token.
 
+use std::time::Duration;
+
 use bytes::Bytes;
 
 use super::{Denied, Engine, record::Record};
-use crate::store::{Key, StoreError, Swap, SwapOutcome};
+use crate::store::{Key, Kind, Put, StoreError, Swap, SwapOutcome};
 
 /// How much of the store one server's notes may take.
 const MAX_NOTE_KIB: usize = 256 << 10;
@@ -50,16 +52,34 @@ impl Engine {
             .and_then(|(value, _)| open(&value)))
     }
 
-    pub async fn erase_note(&self, key: Key, note: &[u8]) -> Result<(), StoreError> {
-        let expect = Some(Record::Note.encode_with(&[note]));
-        self.swap(Swap {
+    /// Replaces the note `expect` with `note`, or gives the one that is there instead.
+    pub async fn swap_note(
+        &self,
+        key: Key,
+        expect: Option<&[u8]>,
+        note: Option<&[u8]>,
+        ttl: Duration,
+    ) -> Result<SwapOutcome, StoreError> {
+        let record = |note| Record::Note.encode_with(&[note]);
+        let put = note.map(|note| Put {
+            value: record(note),
+            ttl,
+            // It is written only under a claim, so a flood of tokens must not crowd it out.
+            kind: Kind::Receipt,
+        });
+        let swap = Swap {
             key,
-            expect,
-            put: None,
+            expect: expect.map(record),
+            put,
             wants_generation: false,
+        };
+        Ok(match self.swap(swap).await?.outcome {
+            SwapOutcome::Found(Some(value)) => {
+                let unreadable = || StoreError::unavailable("a note is of a later format");
+                SwapOutcome::Found(Some(open(&value).ok_or_else(unreadable)?))
+            }
+            outcome => outcome,
         })
-        .await
-        .map(drop)
     }
 }
 

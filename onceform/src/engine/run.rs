@@ -5,7 +5,8 @@ use std::{fmt::Display, future::Future, pin::pin, sync::Arc};
 use serde::{Serialize, de::DeserializeOwned};
 
 use super::{
-    Attempt, Claimed, Denied, Door, Engine, Lease, Onceform, Submission, SubmissionId, Verdict,
+    Attempt, Claimed, DedupGuard, Denied, Door, Engine, Lease, Onceform, Resumable, Submission,
+    SubmissionId, Verdict,
     framing::hash_parts,
     json::{self, JsonError},
     telemetry,
@@ -140,22 +141,35 @@ impl Onceform {
     }
 
     /// Like [`run`](Self::run), but runs `work` again after a crash, so the outcome is never
-    /// unknown. The work must be inside the SQL dedup guard, keyed by its [`Submission`].
-    pub fn run_resumable<T, E, C, W, F>(
+    /// unknown. All the work must be inside `dedup`, keyed by its [`Submission`].
+    pub fn run_resumable<T, E, C, W, F, D>(
         &self,
+        dedup: D,
         scope: &str,
         id: &str,
         content: &C,
         work: W,
-    ) -> impl Future<Output = Result<Ran<T>, RunError<E>>> + Send + use<T, E, C, W, F>
+    ) -> impl Future<Output = Result<Ran<T>, RunError<E>>> + Send + use<T, E, C, W, F, D>
     where
+        D: DedupGuard,
         T: Serialize + DeserializeOwned + Send + 'static,
         E: Display + Send + 'static,
         C: Serialize + ?Sized,
         W: FnOnce(Submission) -> F + Send + 'static,
         F: Future<Output = Result<T, E>> + Send + 'static,
     {
-        run(self.engine.clone(), attempt(scope, id, content, true), work)
+        let checked = async move |submission: Submission| {
+            let output = work(submission.clone()).await;
+            if output.is_ok() {
+                Resumable::new(dedup).check(&submission);
+            }
+            output
+        };
+        run(
+            self.engine.clone(),
+            attempt(scope, id, content, true),
+            checked,
+        )
     }
 }
 

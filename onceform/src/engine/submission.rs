@@ -79,12 +79,15 @@ struct Said {
     /// The dedup guard speaks only for one call, of several that a handler may make.
     dedup_failed: bool,
     dedup_committed: bool,
+    /// The scopes of the dedup guards that were given this submission.
+    #[cfg(feature = "sql")]
+    dedup_scopes: Vec<&'static str>,
 }
 
 /// The submission that a handler is running.
 ///
 /// It is an axum extractor, which refuses the request on a route that has no guard. In a Leptos
-/// server function, use `leptos_axum::extract::<Submission>()`.
+/// server function, use it as any other: `let submission: Submission = leptos_axum::extract().await?`.
 #[derive(Clone)]
 pub struct Submission(Arc<Run>);
 
@@ -190,6 +193,18 @@ impl Submission {
     fn say(&self, verdict: Verdict) {
         let mut said = self.0.said.lock();
         said.verdict = verdict.max(said.verdict);
+    }
+
+    #[cfg(feature = "sql")]
+    pub(crate) fn enter_dedup(&self, scope: &'static str) {
+        if !self.has_entered_dedup(scope) {
+            self.0.said.lock().dedup_scopes.push(scope);
+        }
+    }
+
+    #[cfg(feature = "sql")]
+    pub(crate) fn has_entered_dedup(&self, scope: &'static str) -> bool {
+        self.0.said.lock().dedup_scopes.contains(&scope)
     }
 
     /// Takes note of how one call of the dedup guard ended.

@@ -12,7 +12,7 @@ use tracing::Span;
 use super::{Attempt, SubmissionId};
 use crate::store::{StoreError, StoreFuture};
 
-pub(super) fn span(attempt: &Attempt) -> Span {
+pub(crate) fn span(attempt: &Attempt) -> Span {
     tracing::info_span!("onceform", door = attempt.door.name(), submission = %attempt.id)
 }
 

@@ -1,250 +1,42 @@
-//! Runs a handler under a claim, and keeps its response.
+//! What the guards of forms and of keys both do around a handler.
 
-use std::pin::pin;
-
-use axum::{
-    body::{Body, HttpBody},
-    response::{IntoResponse, Response},
-};
+use axum::{BoxError, body::Body, response::Response};
 use bytes::Bytes;
-use futures_util::{FutureExt, StreamExt, future::ready, stream};
-use http::{Request, StatusCode, header, request::Parts, response};
-use http_body_util::{BodyExt, BodyStream, StreamBody};
-use tokio::{sync::mpsc, time};
-use tracing::Instrument;
+use http::{Request, header, request::Parts};
 
-use super::{Refusal, kept, request::Room, service::Handler};
-use crate::{
-    Submission,
-    engine::{Claimed, Denied, Lease, Verdict, telemetry},
-    protocol::Code,
-};
+use super::{Refusal, kept};
+use crate::{Submission, engine::telemetry};
 
-/// A streamed response whose client has left is recorded for this many more leases at most.
-const LEASES_FOR_AN_ABANDONED_STREAM: u32 = 10;
-
-pub(super) struct Guard {
-    pub submission: Submission,
-    /// The browser that may be given the response's cookies again.
-    pub browser: Option<[u8; 16]>,
-}
-
-/// Marks a response whose handler did nothing, so that it was not kept.
-#[derive(Clone)]
-pub(super) struct DidNothing;
-
-enum Content {
-    Whole(Bytes),
-    Streaming(Body),
-    /// The body failed after the handler had answered.
-    Broken,
-}
-
-/// Counts a refusal. Runs and replays are counted where they happen, since no one may be waiting.
-pub(super) fn counted<T>(door: &'static str, answer: Result<T, Refusal>) -> Result<T, Refusal> {
-    answer.inspect_err(|refusal| telemetry::outcome(door, refusal.code().as_str()))
-}
-
-impl Guard {
-    /// `room` is held for as long as the request's body may be.
-    pub fn run(
-        self,
-        parts: Box<Parts>,
-        body: Body,
-        room: Room,
-        handler: impl Handler,
-    ) -> impl Future<Output = Result<Response, Refusal>> + Send {
-        let browser = self.browser;
-        self.submission.detached(move |submission| async move {
-            let _room = room;
-            let lease = match submission.claim().await? {
-                Claimed::First(lease) => lease,
-                Claimed::Replay(result) => {
-                    let response = kept::replay(submission.engine(), &result, browser.as_ref())?;
-                    telemetry::outcome(submission.attempt().door.name(), "replayed");
-                    return Ok(response);
-                }
-            };
-            let limit = submission.engine().settings.max_result;
-            let answer = {
-                let answering = pin!(async {
-                    let response = handler.handle(request(parts, body, submission)).await;
-                    let response = response.map_err(|error| {
-                        tracing::error!(error = %error.into(), "the guarded service failed");
-                    });
-                    Some(take_in(response.ok()?, limit).await)
-                });
-                lease.hold(answering).await.flatten()
-            };
-            conclude(lease, answer, browser).await
-        })
-    }
-}
-
+/// The request as its handler gets it.
 #[expect(
     clippy::boxed_local,
     reason = "the box keeps the futures that held it small"
 )]
-fn request(parts: Box<Parts>, body: Body, submission: Submission) -> Request<Body> {
+pub(super) fn claimed_request(
+    parts: Box<Parts>,
+    body: Body,
+    submission: Submission,
+) -> Request<Body> {
     let mut request = Request::from_parts(*parts, body);
     request.extensions_mut().insert(submission);
-    // A receipt must suit any client, so a compression layer further in is told to rest.
+    // A receipt must suit any client, so it is stored uncompressed.
     request.headers_mut().remove(header::ACCEPT_ENCODING);
     request
 }
 
-/// Reads the body now if it is known to be small enough to keep.
-fn take_in(response: Response, limit: usize) -> impl Future<Output = Response<Content>> {
-    let (head, body) = response.into_parts();
-    async move {
-        let content = match body.size_hint().exact() {
-            Some(length) if length <= limit as u64 => {
-                whole(body).await.map_or(Content::Broken, Content::Whole)
-            }
-            _ => Content::Streaming(body),
-        };
-        Response::from_parts(head, content)
-    }
+/// `browser` is the one that may be given the response's cookies again.
+pub(super) fn replay(
+    submission: &Submission,
+    result: &Bytes,
+    browser: Option<&[u8; 16]>,
+) -> Result<Response, Refusal> {
+    let response = kept::replay(submission.engine(), result, browser)?;
+    telemetry::outcome(submission.attempt().door.name(), "replayed");
+    Ok(response)
 }
 
-/// `answer` is `None` if the handler panicked or failed.
-fn conclude(
-    lease: Lease,
-    answer: Option<Response<Content>>,
-    browser: Option<[u8; 16]>,
-) -> impl Future<Output = Result<Response, Refusal>> {
-    let verdict = lease.submission.verdict_after(answer.is_none());
-    let (mut head, content) = answer.unwrap_or_else(failure).into_parts();
-    if verdict == Verdict::DidNothing {
-        head.extensions.insert(DidNothing);
-    }
-    let (concluding, body) = match (verdict, content) {
-        (Verdict::Ran, Content::Streaming(body)) => {
-            let body = record_while_sending(lease, head.clone(), body, browser);
-            return ready(Ok(Response::from_parts(head, body))).left_future();
-        }
-        (_, Content::Whole(bytes)) => (
-            keep(lease, verdict, &head, Some(&bytes), browser),
-            Some(bytes.into()),
-        ),
-        (_, Content::Streaming(body)) => (keep(lease, verdict, &head, None, browser), Some(body)),
-        (_, Content::Broken) => (
-            keep(lease, verdict, &head, None, browser),
-            (verdict != Verdict::Ran).then(Body::empty),
-        ),
-    };
-    let answer = |concluded: Result<(), Denied>| {
-        concluded?;
-        Ok(Response::from_parts(
-            head,
-            body.ok_or(Code::ResponseNotKept)?,
-        ))
-    };
-    concluding.map(answer).right_future()
-}
-
-fn keep(
-    lease: Lease,
-    verdict: Verdict,
-    head: &response::Parts,
-    body: Option<&[u8]>,
-    browser: Option<[u8; 16]>,
-) -> impl Future<Output = Result<(), Denied>> + use<> {
-    let (Verdict::Ran, Some(body)) = (verdict, body) else {
-        return lease.conclude(verdict, &[]);
-    };
-    let head = kept::encode_head(lease.submission.engine(), head, browser.as_ref());
-    lease.conclude(verdict, &[&head, body])
-}
-
-/// The client gets each piece as it comes, and a slow or absent one doesn't delay the receipt.
-fn record_while_sending(
-    lease: Lease,
-    head: response::Parts,
-    body: Body,
-    browser: Option<[u8; 16]>,
-) -> Body {
-    let (client, mut pieces) = mpsc::unbounded_channel();
-    let engine = lease.submission.engine().clone();
-    let (patience, limit) = (
-        engine.settings.lease * LEASES_FOR_AN_ABANDONED_STREAM,
-        engine.settings.max_result,
-    );
-    let recording = async move {
-        let abandoned = async {
-            client.closed().await;
-            time::sleep(patience).await;
-        };
-        let record = pin!(record(body, &client, limit));
-        let recorded = tokio::select! {
-            recorded = lease.hold(record) => recorded,
-            () = abandoned => None,
-        };
-        if recorded.is_none() {
-            let _ = client.send(broken());
-        }
-        // The client has had its answer, so it is too late to say that nothing was done.
-        let verdict = match lease.submission.verdict() {
-            Verdict::Uncertain => Verdict::Uncertain,
-            _ => Verdict::Ran,
-        };
-        let _ = keep(
-            lease,
-            verdict,
-            &head,
-            recorded.flatten().as_deref(),
-            browser,
-        )
-        .await;
-    };
-    engine.tasks.spawn(recording.in_current_span());
-    let pieces = stream::poll_fn(move |cx| pieces.poll_recv(cx));
-    Body::new(StreamBody::new(pieces.flat_map(BodyStream::new)))
-}
-
-/// Most bodies are one piece, which needs no collecting.
-async fn whole(mut body: Body) -> Result<Bytes, axum::Error> {
-    let Some(frame) = body.frame().await else {
-        return Ok(Bytes::new());
-    };
-    let first = frame?.into_data().unwrap_or_default();
-    if body.is_end_stream() {
-        return Ok(first);
-    }
-    let rest = Box::pin(body.collect()).await?.to_bytes();
-    Ok([first, rest].concat().into())
-}
-
-/// Sends a body on in pieces, and returns it whole if it can be kept.
-async fn record(
-    mut body: Body,
-    client: &mpsc::UnboundedSender<Body>,
-    limit: usize,
-) -> Option<Vec<u8>> {
-    let mut recorded = Vec::new();
-    while let Some(frame) = body.frame().await {
-        let data = frame.as_ref().ok().and_then(|frame| frame.data_ref());
-        let fits = data.filter(|data| recorded.len() + data.len() <= limit);
-        let fits = fits
-            .inspect(|data| recorded.extend_from_slice(data))
-            .is_some();
-        let _ = client.send(Body::new(StreamBody::new(stream::iter([frame]))));
-        if !fits {
-            let _ = client.send(body);
-            return None;
-        }
-    }
-    Some(recorded)
-}
-
-pub(super) fn broken() -> Body {
-    let error = std::io::Error::other("the response failed");
-    Body::from_stream(stream::iter([Err::<Bytes, _>(error)]))
-}
-
-fn failure() -> Response<Content> {
-    const TEXT: &str = "The server failed while working on this. It may have taken effect.";
-    (StatusCode::INTERNAL_SERVER_ERROR, TEXT)
-        .into_response()
-        .map(|_| Content::Whole(TEXT.into()))
+pub(super) fn log_failure(answer: Result<Response, impl Into<BoxError>>) -> Option<Response> {
+    answer
+        .map_err(|error| tracing::error!(error = %error.into(), "the guarded service failed"))
+        .ok()
 }

@@ -94,6 +94,19 @@ pub(super) fn decode(result: &Bytes) -> Option<(Response<Bytes>, &[u8])> {
     Some((response.map(|()| result.slice_ref(rest)), cookies))
 }
 
+/// The same kept response with one more header, which comes first.
+pub(super) fn with_header(result: &[u8], name: &str, value: &str) -> Option<Vec<u8>> {
+    let ([KIND, ..], mut rest) = result.split_first_chunk::<3>()? else {
+        return None;
+    };
+    unframe(&mut rest)?;
+    let mut out = result[..result.len() - rest.len()].to_vec();
+    frame(&mut out, name.as_bytes());
+    frame(&mut out, value.as_bytes());
+    out.extend_from_slice(rest);
+    Some(out)
+}
+
 pub(super) fn replay(
     engine: &Engine,
     result: &Bytes,

@@ -5,7 +5,10 @@ use std::borrow::Cow;
 use axum::response::{IntoResponse, Response};
 use http::{HeaderValue, StatusCode, header};
 
-use crate::{engine::Denied, protocol::Code};
+use crate::{
+    engine::{Denied, telemetry},
+    protocol::Code,
+};
 
 /// Why the guard turned a request away. As a response it is `application/problem+json`.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -30,9 +33,18 @@ impl Refusal {
         }
     }
 
-    pub(super) fn cookie_missing() -> Self {
-        let detail = "This form needs a cookie, and your browser sent none. Allow cookies for \
-                      this site, then send it again.";
+    pub(super) fn cookie_missing(on_another_site: bool) -> Self {
+        let detail = match on_another_site {
+            true => {
+                "This form is being used from another site, where your browser holds back \
+                     its cookie. Open it in a tab of its own. Its owner can allow the other site \
+                     with `allow_origin`."
+            }
+            false => {
+                "This form needs a cookie, and your browser sent none. Allow cookies for \
+                      this site, then send it again."
+            }
+        };
         Self {
             cookie_missing: true,
             ..Self::because(Code::TokenInvalid, detail)
@@ -67,6 +79,20 @@ impl Refusal {
         describe(self.code).1
     }
 
+    /// Counts it, in the words that suit the door. Runs and replays are counted where they
+    /// happen, since no one may be waiting.
+    pub(super) fn counted(self, door: &'static str) -> Self {
+        telemetry::outcome(door, self.code.as_str());
+        match (door, self.code) {
+            ("key", Code::ContentChanged) => Self::because(
+                Code::ContentChanged,
+                "This Idempotency-Key was already used with another method, URL or body, so this \
+                 request did nothing. Give each new request a new key.",
+            ),
+            _ => self,
+        }
+    }
+
     /// A response with the refusal's status and headers.
     pub(super) fn respond(&self, content_type: &'static str, body: String) -> Response {
         let mut response = (describe(self.code).0, body).into_response();
@@ -78,6 +104,9 @@ impl Refusal {
                 headers.insert(header::RETRY_AFTER, 1.into())
             }
             Code::TooManyTokens => headers.insert(header::RETRY_AFTER, 5.into()),
+            Code::CallerMissing => {
+                headers.insert(header::WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"))
+            }
             _ => None,
         };
         response
@@ -110,7 +139,7 @@ fn describe(code: Code) -> (StatusCode, &'static str, &'static str) {
         Code::ActionUnguarded => (
             S::BAD_REQUEST,
             "Action not guarded",
-            "`action` must be a guarded path. Add it to the layer with `.server_fn::<F>()` or `.route(path)`.",
+            "`action` must be a guarded path. Mount it with `once.route(path, handler)`, or name it with `once.forms().server_fn::<F>()`.",
         ),
         Code::CallerMissing => (
             S::UNAUTHORIZED,
@@ -127,6 +156,11 @@ fn describe(code: Code) -> (StatusCode, &'static str, &'static str) {
             S::CONFLICT,
             "Still working",
             "This was received and is still being worked on. Ask again in a moment; it won't be done twice.",
+        ),
+        Code::TooSoon => (
+            S::CONFLICT,
+            "Did you mean this one too?",
+            "The page changed just as you clicked, so the click landed on another form. That one has not been sent.",
         ),
         Code::TokenExpired => (
             S::GONE,
@@ -177,6 +211,16 @@ fn describe(code: Code) -> (StatusCode, &'static str, &'static str) {
     }
 }
 
+fn stripe_type(code: Code) -> &'static str {
+    match code {
+        Code::KeyMissing | Code::KeyInvalid | Code::ContentChanged | Code::InProgress => {
+            "idempotency_error"
+        }
+        _ if describe(code).0.is_server_error() => "api_error",
+        _ => "invalid_request_error",
+    }
+}
+
 impl From<Code> for Refusal {
     fn from(code: Code) -> Self {
         Self::because(code, describe(code).2)
@@ -202,6 +246,8 @@ impl IntoResponse for Refusal {
             "status": status.as_u16(),
             "detail": self.detail,
             "code": self.code,
+            // Stripe's SDKs take an answer without this member for a success.
+            "error": { "type": stripe_type(self.code), "code": self.code, "message": self.detail },
         });
         if self.cookie_missing {
             problem["cookie_missing"] = true.into();

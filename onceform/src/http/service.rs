@@ -1,4 +1,4 @@
-//! The tower service that both layers make.
+//! The tower service that every layer of the kit makes.
 
 use std::{
     future::Future,
@@ -12,21 +12,27 @@ use futures_util::{TryFutureExt, future::BoxFuture};
 use http::Request;
 use tower::Service;
 
-use super::{forms::Forms, keys::Keys};
+use super::{
+    forms::{FormGuard, Forms, name_user},
+    keys::Keys,
+    naming::Naming,
+};
 
-/// A service behind a [`FormsLayer`](super::FormsLayer) or a [`KeysLayer`](super::KeysLayer).
+/// A service behind one of the kit's layers.
 ///
-/// If the inner service fails on a guarded request, the error is logged and the answer is a 500,
-/// which is kept like any other.
+/// If the inner service fails on a guarded request, the error is logged and the answer is a 500.
+/// The submission doesn't run again, unless its route is resumable.
 #[derive(Clone)]
 pub struct Guarded<S> {
     pub(super) inner: S,
-    pub(super) door: HttpDoor,
+    pub(super) role: Role,
 }
 
 #[derive(Clone)]
-pub(super) enum HttpDoor {
-    Forms(Arc<Forms>),
+pub(super) enum Role {
+    Outermost(Arc<Forms>),
+    User(Naming),
+    Form(FormGuard),
     Keys(Arc<Keys>),
 }
 
@@ -51,9 +57,11 @@ where
         let clone = self.inner.clone();
         let inner = Ready(std::mem::replace(&mut self.inner, clone));
         let request = request.map(Body::new);
-        match &self.door {
-            HttpDoor::Forms(forms) => forms.clone().serve(request, inner),
-            HttpDoor::Keys(keys) => keys.serve(request, inner),
+        match &self.role {
+            Role::Outermost(forms) => forms.clone().serve(request, inner),
+            Role::User(naming) => Box::pin(name_user(naming.clone(), request, inner)),
+            Role::Form(guard) => Box::pin(guard.clone().serve(request, inner)),
+            Role::Keys(keys) => keys.clone().serve(request, inner),
         }
     }
 }

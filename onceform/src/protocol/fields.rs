@@ -54,7 +54,6 @@ pub fn is_secret(name: &str, input_type: &str, autocomplete: &str, value: &str) 
 }
 
 /// Whether a field's name says that it is a password.
-#[allow(dead_code)]
 pub(crate) fn names_password(name: &str) -> bool {
     holds(&letters(name), "password passwd passphrase") || has_word(name, "pwd pw pass")
 }

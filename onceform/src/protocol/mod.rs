@@ -9,6 +9,8 @@ mod fields;
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(not(target_arch = "wasm32"))]
+pub(crate) use self::fields::names_password;
 pub use self::fields::{changes_by_itself, is_secret};
 
 /// `GET` with `?action=PATH` answers with a [`Grant`].
@@ -27,8 +29,7 @@ pub const KEY_HEADER: &str = "idempotency-key";
 pub const REPLAYED_HEADER: &str = "idempotent-replayed";
 /// In an answer of the token route, an opaque mark of the signed-in user, if there is one.
 pub const USER_HEADER: &str = "onceform-user";
-/// The header by which the kit's own form says that it sent a request. A `GET` with it asks whether
-/// a route is guarded, and the layer says yes with 204 and [`ANSWER_HEADER`].
+/// The header by which the kit's own form says that it sent a request.
 pub const SCRIPT_HEADER: &str = "onceform-script";
 /// Marks a handler's answer to the kit's own form, which tells it from a proxy's.
 pub const ANSWER_HEADER: &str = "onceform-answer";
@@ -49,19 +50,19 @@ pub const TOKEN_FIELD: &str = "onceform_token";
 pub(crate) const FORM_FIELD: &str = "onceform_form";
 /// The field that holds the path and query of the page to return to after a native submit.
 pub(crate) const PAGE_FIELD: &str = "onceform_page";
-/// The field that holds the token of the submission whose result the form shows. A native submit
-/// of the same content replays that result, so a spent form stays spent without JavaScript.
+/// The field that holds the token of the submission whose result the form shows.
 pub(crate) const SPENT_FIELD: &str = "onceform_spent";
-/// The name of a submit button that overrides [`SPENT_FIELD`] and [`OPEN_COOKIE_PREFIX`].
+/// The field that tells whether a form that shows a result has been edited since.
+pub(crate) const SHOWN_FIELD: &str = "onceform_shown";
+/// The field in which a notice carries what the person entered, sealed.
+pub(crate) const SEALED_FIELD: &str = "onceform_sealed";
+/// The submit button that repeats a submission, together with [`SURE_FIELD`].
 pub(crate) const AGAIN_FIELD: &str = "onceform_again";
 /// The checkbox that goes with [`AGAIN_FIELD`]. It holds the id of the submission to repeat.
-#[allow(dead_code)]
 pub(crate) const SURE_FIELD: &str = "onceform_sure";
 /// The field by which a form says that every submit is meant.
-#[allow(dead_code)]
 pub(crate) const REPEATABLE_FIELD: &str = "onceform_repeatable";
 /// Marks a hidden input whose value the kit must never put back to what was sent.
-#[allow(dead_code)]
 pub(crate) const FRESH_ATTRIBUTE: &str = "data-onceform-fresh";
 /// The field by which a person says to send a lost token's submission all the same.
 pub(crate) const CONFIRM_FIELD: &str = "onceform_confirm";
@@ -149,6 +150,8 @@ pub enum Code {
     ActionUnguarded,
     /// The first request is still running.
     InProgress,
+    /// A browser sent a list's form a moment after another row's, so the click may be a stray one.
+    TooSoon,
     /// The token is past its time, and known never to have run.
     TokenExpired,
     /// The store can't tell whether the token ran.
@@ -181,6 +184,7 @@ impl Code {
             Self::TokenInvalid => "token-invalid",
             Self::ActionUnguarded => "action-unguarded",
             Self::InProgress => "in-progress",
+            Self::TooSoon => "too-soon",
             Self::TokenExpired => "token-expired",
             Self::TokenLost => "token-lost",
             Self::ResponseNotKept => "response-not-kept",

@@ -253,6 +253,15 @@ impl Dedup {
         statement: Statement<DB>,
         intent: &Intent,
     ) -> Result<Statement<DB>, Error> {
+        if let Some(submission) = &intent.submission {
+            submission.enter_dedup(self.scope);
+        }
         Ok(statement.bytes(self.scope.as_bytes()).bytes(intent.id()?))
+    }
+}
+
+impl crate::DedupGuard for Dedup {
+    fn has_guarded(&self, submission: &crate::Submission) -> bool {
+        submission.has_entered_dedup(self.scope)
     }
 }

@@ -12,7 +12,7 @@ pub struct Intent {
     id: Vec<u8>,
     pub(super) caller: Vec<u8>,
     pub(super) content: Vec<u8>,
-    submission: Option<Submission>,
+    pub(super) submission: Option<Submission>,
 }
 
 impl Intent {

@@ -61,13 +61,13 @@ pub async fn send_copies(
 /// A visitor that holds the kit's cookie, and submits forms as a script would.
 ///
 /// ```
-/// # use axum::{Router, routing::post};
+/// # use axum::Router;
 /// # use onceform::{Onceform, Secret, store::MemoryStore, testing::Browser};
 /// # #[tokio::main] async fn main() {
 /// # let once = Onceform::new(MemoryStore::new(), Secret::random());
 /// let app = Router::new()
-///     .route("/contact", post(async || "Thank you"))
-///     .layer(once.forms().route("/contact"));
+///     .merge(once.route("/contact", async || "Thank you"))
+///     .layer(once.forms());
 ///
 /// let answers = Browser::new(&app).submit("/contact", "message=Hello", 20).await;
 /// assert_eq!(answers.iter().filter(|answer| !answer.replayed()).count(), 1);

@@ -2,14 +2,9 @@
 
 use std::io;
 
-use axum::{
-    Router,
-    body::Body,
-    response::{Html, IntoResponse},
-    routing::{get, post},
-};
-use http::Request;
-use onceform::{Page, testing::Browser};
+use axum::{Router, body::Body, response::Html, routing::get};
+use http::{HeaderMap, Request};
+use onceform::{Onceform, Page, store::MemoryStore, testing::Browser};
 
 use crate::support::*;
 
@@ -101,7 +96,8 @@ async fn only_pages_that_may_hold_a_token_are_kept_out_of_caches() {
             get(async |page| ([("cache-control", "no-store")], Html(late_form(page)))),
         )
         .route("/about", get(async || Html("About")))
-        .layer(app.once.forms().route("/form"));
+        .layer(app.once.user(async |_: HeaderMap| None))
+        .layer(app.once.forms());
     let late = send(&router, Request::get("/late"), "").await;
     assert_eq!(late.headers["cache-control"], "private, no-cache");
     assert_ran(&app.send(form_on(&late, "/form").post(), "").await, 1);
@@ -124,10 +120,11 @@ async fn only_pages_that_may_hold_a_token_are_kept_out_of_caches() {
 #[tokio::test]
 async fn a_handlers_own_page_can_hold_the_next_token() {
     let app = App::new();
-    let again = post(async |page: Page| page.hidden_fields("/form").map(Html).into_response());
+    let again = async |page: Page| page.hidden_fields("/form").map(Html);
     let router = Router::new()
-        .route("/form", again)
-        .layer(app.once.forms().route("/form"));
+        .merge(app.once.route("/form", again))
+        .layer(app.once.user(async |_: HeaderMap| None))
+        .layer(app.once.forms());
     let form = app.open("/form").await;
     let answer = send(&router, form.post(), "").await;
     assert_ran(
@@ -146,22 +143,21 @@ async fn a_handlers_own_page_can_hold_the_next_token() {
 
 #[tokio::test]
 async fn an_app_under_a_prefix_is_guarded_however_it_is_mounted() {
-    let app = App::new();
+    let once = Onceform::new(MemoryStore::new(), secret('a'));
     let routes = || {
         Router::new()
-            .route("/pay", post(async || "paid"))
+            .merge(once.route("/pay", async || "paid"))
             .fallback(async || "")
     };
-    let forms = || app.once.forms();
+    let forms = || once.forms();
     let mounts = [
         Router::new()
             .nest("/shop", routes())
-            .layer(forms().route("/shop/pay").prefix("/shop/")),
+            .layer(forms().prefix("/shop/")),
         Router::new()
             .nest("/shop", routes())
-            .layer(forms().route("/pay").prefix("shop")),
-        Router::new().nest("/shop", routes().layer(forms().route("/pay"))),
-        Router::new().nest("/shop", routes().layer(forms().route("/shop/pay"))),
+            .layer(forms().prefix("shop")),
+        Router::new().nest("/shop", routes().layer(forms())),
     ];
     for router in mounts {
         let answers = Browser::new(&router)
@@ -172,7 +168,7 @@ async fn an_app_under_a_prefix_is_guarded_however_it_is_mounted() {
         assert_eq!(answers.iter().filter(|answer| answer.replayed()).count(), 3);
     }
 
-    let behind_a_proxy = routes().layer(forms().route("/pay").prefix("/shop"));
+    let behind_a_proxy = routes().layer(forms().prefix("/shop"));
     let grant = send(
         &behind_a_proxy,
         Request::get("/onceform/token?action=/shop/pay"),

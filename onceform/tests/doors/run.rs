@@ -160,7 +160,7 @@ async fn work_whose_process_died_is_set_aside_or_resumed() {
     assert!(matches!(unknown, RunError::Unknown(_)) && unknown.advice() == Advice::SetAside);
     assert_eq!(
         twin.once
-            .run_resumable("s", "7", &(), work(&app, 0, succeed))
+            .run_resumable(NoGuard, "s", "7", &(), work(&app, 0, succeed))
             .await
             .unwrap()
             .value,

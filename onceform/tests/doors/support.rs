@@ -14,11 +14,14 @@ use axum::{
     body::Body,
     extract::{Request, State},
     response::{Html, IntoResponse, Response},
-    routing::{any, get},
+    routing::{MethodFilter, any, get},
 };
-use http::{HeaderMap, StatusCode, request::Builder as Head};
+use http::{
+    HeaderMap, StatusCode,
+    request::{Builder as Head, Parts},
+};
 use onceform::{
-    Builder, Onceform, Page, Secret, Submission,
+    Builder, DedupGuard, Onceform, Page, Secret, Submission,
     store::{
         Bytes, Generation, Key, MemoryStore, Snapshot, Store, StoreError, StoreFuture, Swap,
         Swapped,
@@ -161,6 +164,15 @@ impl Store for Link {
     }
 }
 
+/// Lets a route be resumable with nothing behind it, so that each of its runs is counted.
+pub struct NoGuard;
+
+impl DedupGuard for NoGuard {
+    fn has_guarded(&self, _: &Submission) -> bool {
+        true
+    }
+}
+
 #[derive(Default)]
 pub struct Runs {
     pub count: AtomicUsize,
@@ -249,34 +261,37 @@ impl App {
         let once =
             settings(Onceform::builder(Link(store.clone(), Arc::clone(&cut)), secret).clock(clock))
                 .build();
-        let named = |name| {
-            move |parts: &http::request::Parts| {
-                Some(parts.headers.get(name)?.to_str().ok()?.to_owned())
-            }
-        };
+        let named =
+            |name| move |parts: &Parts| Some(parts.headers.get(name)?.to_str().ok()?.to_owned());
         let keys = once.keys(named("authorization"));
-        let forms = once
-            .forms()
-            .route("/form")
-            .route("/orders/{id}")
-            .route("/resumable")
-            .resumable()
-            .user(named("x-user"));
+        let unsafe_methods = MethodFilter::POST
+            .or(MethodFilter::PUT)
+            .or(MethodFilter::DELETE);
+        let form = |path| {
+            once.route(path, handler)
+                .methods(unsafe_methods.or(MethodFilter::GET))
+        };
         let router = Router::new()
             .route(
                 "/",
                 get(async |page: Page| page.hidden_fields("/form").map(Html)),
             )
             .route("/none", any(handler))
-            .route("/form", any(handler))
-            .route("/orders/{id}", any(handler))
-            .route("/resumable", any(handler))
+            .merge(form("/form"))
+            .merge(form("/orders/{id}"))
+            .merge(form("/resumable").resumable(NoGuard))
+            .merge(form("/repeatable").repeatable())
+            .merge(form("/stamped").ignore_field("stamp"))
             .route("/key", any(handler).layer(keys.clone()))
             .route("/key/other", any(handler).layer(keys.clone()))
             .route("/key/optional", any(handler).layer(keys.clone().optional()))
-            .route("/key/resumable", any(handler).layer(keys.resumable()))
+            .route(
+                "/key/resumable",
+                any(handler).layer(keys.resumable(NoGuard)),
+            )
             .with_state(Arc::clone(&runs))
-            .layer(forms);
+            .layer(once.user(async move |parts: Parts| named("x-user")(&parts)))
+            .layer(once.forms());
         Self {
             router,
             once,

@@ -5,7 +5,7 @@ use std::{
     time::{Duration, SystemTime},
 };
 
-use axum::{Router, body::Body, http::HeaderMap, response::Response, routing::post};
+use axum::{Router, body::Body, http::HeaderMap, response::Response};
 use http::{StatusCode, header};
 use onceform::{Onceform, store::MemoryStore};
 use tokio::time::{Instant, sleep};
@@ -60,8 +60,8 @@ impl Server {
             )
         };
         let app = Router::new()
-            .route("/order", post(handler))
-            .layer(once.forms().route("/order"));
+            .merge(once.route("/order", handler))
+            .layer(once.forms());
         let mut server = Self {
             app,
             cookie: String::new(),

@@ -197,7 +197,7 @@ async fn a_lock_that_is_down_did_nothing_unless_an_earlier_run_may_have() {
     let once = Onceform::new(MemoryStore::new(), Secret::random());
     let place = |locks: Locks| {
         let shop = shop.clone();
-        once.run_resumable("orders", "id", &(), async move |submission| {
+        once.run_resumable(ORDERS, "orders", "id", &(), async move |submission| {
             let order = shop.order(|| async {});
             let placed = locks.place_order_once(&shop.pool, ORDERS, &submission, &order);
             placed.await.map_err(|error| format!("{error:?}"))
@@ -209,7 +209,7 @@ async fn a_lock_that_is_down_did_nothing_unless_an_earlier_run_may_have() {
         Err(RunError::DidNothing(_))
     ));
 
-    let lose_a_commit = once.run_resumable("orders", "id", &(), async |submission| {
+    let lose_a_commit = once.run_resumable(ORDERS, "orders", "id", &(), async |submission| {
         submission.uncertain();
         Err::<(), _>("no reply")
     });

@@ -31,9 +31,9 @@ impl Site {
         let counter = runs.clone();
         let handler = move || async move { format!("run {}", counter.fetch_add(1, SeqCst) + 1) };
         let router = Router::new()
-            .route("/pay", post(handler.clone()))
+            .merge(once.route("/pay", handler.clone()))
             .route("/unguarded", post(handler))
-            .layer(once.forms().route("/pay"));
+            .layer(once.forms());
         Self {
             router,
             runs,

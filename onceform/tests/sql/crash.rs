@@ -52,10 +52,10 @@ async fn server() {
         .lease(Duration::from_secs(1))
         .build();
     let router = Router::new()
-        .route("/resumable", post(pay))
-        .route("/plain", post(pay))
+        .merge(once.route("/resumable", pay).resumable(Dedup::new("pay")))
+        .merge(once.route("/plain", pay))
         .with_state(pool_of(2, &env::var("CRASH_DATABASE").unwrap()).await)
-        .layer(once.forms().route("/resumable").resumable().route("/plain"));
+        .layer(once.forms());
     axum::serve(TcpListener::bind(address).await.unwrap(), router)
         .await
         .unwrap();

@@ -28,10 +28,17 @@ fn with_empty_store() -> Onceform {
 /// Tells whether the dedup guard replayed, or what it refused with.
 async fn deliver(once: Onceform, pool: &AnyPool, content: &str) -> Result<bool, String> {
     let pool = pool.clone();
-    let ran = once.run_resumable("orders", "message 1", content, |submission| async move {
-        let run = Dedup::new("orders").run(&pool, &submission, |tx| Box::pin(effect(tx, "order")));
-        run.await.map(|deduped| deduped.replayed)
-    });
+    let ran = once.run_resumable(
+        Dedup::new("orders"),
+        "orders",
+        "message 1",
+        content,
+        |submission| async move {
+            let run =
+                Dedup::new("orders").run(&pool, &submission, |tx| Box::pin(effect(tx, "order")));
+            run.await.map(|deduped| deduped.replayed)
+        },
+    );
     ran.await
         .map(|ran| ran.value)
         .map_err(|error| error.to_string())
@@ -72,18 +79,30 @@ async fn the_row_refuses_other_content_and_another_caller(db: &Database) {
 
 async fn a_resumed_run_whose_work_can_never_succeed_ends_in_that_error(db: &Database) {
     let (pool, once) = (db.pool().await, with_empty_store());
-    let lost = once.run_resumable("orders", "message 1", "a", |submission| async move {
-        submission.uncertain();
-        Ok::<_, Error>(())
-    });
+    let lost = once.run_resumable(
+        Dedup::new("orders"),
+        "orders",
+        "message 1",
+        "a",
+        |submission| async move {
+            submission.uncertain();
+            Ok::<_, Error>(())
+        },
+    );
     assert!(lost.await.is_err());
-    let resumed = once.run_resumable("orders", "message 1", "a", |submission| async move {
-        assert!(submission.is_resumed());
-        let run = Dedup::new("orders").run(&pool, &submission, |tx| {
-            Box::pin(async move { Ok(tx.execute("SELECT * FROM nowhere").await.map(drop)?) })
-        });
-        run.await.map(|deduped| deduped.value)
-    });
+    let resumed = once.run_resumable(
+        Dedup::new("orders"),
+        "orders",
+        "message 1",
+        "a",
+        |submission| async move {
+            assert!(submission.is_resumed());
+            let run = Dedup::new("orders").run(&pool, &submission, |tx| {
+                Box::pin(async move { Ok(tx.execute("SELECT * FROM nowhere").await.map(drop)?) })
+            });
+            run.await.map(|deduped| deduped.value)
+        },
+    );
     assert!(matches!(
         resumed.await,
         Err(RunError::DidNothing(Error::MissingTable(_)))

@@ -21,7 +21,6 @@ use axum::{
 };
 use onceform::{
     Submission,
-    http::FormsLayer,
     lock::Locks,
     redis::Redis,
     sql::{self, Deduped},
@@ -45,7 +44,7 @@ struct Lab {
     zookeeper: Option<Locks>,
 }
 
-/// The lab's routes, which belong under the layer that [`guard_forms`] gives.
+/// The lab's routes, which belong under the forms layer.
 pub async fn router(settings: &Settings, services: &Services) -> anyhow::Result<Router> {
     let tuned = |locks: Locks| locks.lease(settings.lease).wait(settings.wait);
     let redis = match &settings.redis_url {
@@ -70,21 +69,19 @@ pub async fn router(settings: &Settings, services: &Services) -> anyhow::Result<
         .route("/lab/runs", get(count_runs))
         .route("/lab/{guard}", post(async || Refusal::NoSuchGuard));
     for guard in Guard::ALL {
-        let route = post(move |lab, submission, trial| attempt(guard, lab, submission, trial));
-        let route = match guard {
-            Guard::Key => route.layer(services.once.keys(caller)),
-            _ => route,
+        let handler = move |lab, submission, trial| attempt(guard, lab, submission, trial);
+        let (once, path) = (&services.once, &guard.path());
+        router = match guard {
+            Guard::Key => router.route(path, once.keys(caller).post(handler)),
+            Guard::Token => router.merge(once.route(path, handler)),
+            Guard::Resumable => {
+                router.merge(once.route(path, handler).resumable(stored::BY_SUBMISSION))
+            }
+            _ => router.route(path, post(handler)),
         };
-        router = router.route(&guard.path(), route);
     }
     let limit = DefaultBodyLimit::max(fields::LARGEST_UPLOAD);
     Ok(router.layer(limit).with_state(Arc::new(lab)))
-}
-
-/// Adds the lab's routes that take a token.
-pub fn guard_forms(forms: FormsLayer) -> FormsLayer {
-    let forms = forms.route(&Guard::Token.path());
-    forms.route(&Guard::Resumable.path()).resumable()
 }
 
 /// The lab has no accounts, so whatever credentials are shown name the caller.
@@ -176,7 +173,7 @@ impl Lab {
             Guard::Unique => stored::unique(runs, trial).await?,
             Guard::Dedup => stored::dedup(runs, trial).await?,
             Guard::Resumable => {
-                let unguarded = Refusal::Unconfigured("Build the forms layer with `guard_forms`.");
+                let unguarded = Refusal::Unconfigured("Mount this route with `once.route`.");
                 stored::resumable(runs, trial, submission.ok_or(unguarded)?).await?
             }
         })

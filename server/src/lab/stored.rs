@@ -20,7 +20,7 @@ const VERSION: Version = Version::new("lab_trials", "version", "trial = ?");
 const STATE: StateMachine =
     StateMachine::new("lab_trials", "state", "trial = ?", &[("new", "ran")]);
 const BY_TRIAL: Dedup = Dedup::new("lab-dedup").retry(PATIENT);
-const BY_SUBMISSION: Dedup = Dedup::new("lab-resumable").retry(PATIENT);
+pub const BY_SUBMISSION: Dedup = Dedup::new("lab-resumable").retry(PATIENT);
 
 pub const INSERT_ORDER: &str = "INSERT INTO lab_orders (trial) VALUES (?)";
 

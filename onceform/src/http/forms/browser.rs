@@ -3,46 +3,114 @@
 use std::net::IpAddr;
 
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
-use cookie::{Cookie, SameSite, time::Duration};
-use http::{HeaderMap, HeaderValue, Uri, header, request::Parts, uri::Authority};
+use cookie::{
+    Cookie, SameSite,
+    time::{Duration, OffsetDateTime},
+};
+use http::{HeaderMap, HeaderName, HeaderValue, Uri, header, uri::Authority};
 
-const NAME: &str = "onceform_browser";
-/// It outlasts a browser's restart, since open tabs do.
+use crate::protocol::{SCRIPT_HEADER, TOKEN_HEADER};
+
+pub(super) const BROWSER_COOKIE: &str = "onceform_browser";
+pub(super) const VISIT_COOKIE: &str = "onceform_visit";
+/// They outlast a browser's restart, since open tabs do.
 const LIFE: Duration = Duration::days(365);
 
-pub(super) fn cookie<T>(
-    headers: &HeaderMap,
-    name: &str,
-    parse: impl Fn(&str) -> Option<T>,
-) -> Option<T> {
+pub(super) static TOKEN: HeaderName = HeaderName::from_static(TOKEN_HEADER);
+static SCRIPT: HeaderName = HeaderName::from_static(SCRIPT_HEADER);
+
+/// What sent a submit.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Sender {
+    /// A browser by itself.
+    Native,
+    /// The kit's own form.
+    Script,
+    /// Anything else that speaks the wire protocol.
+    Client { has_token_header: bool },
+}
+
+impl Sender {
+    pub fn of(headers: &HeaderMap) -> Self {
+        match headers.contains_key(&TOKEN) {
+            false if wants_html(headers) => Self::Native,
+            _ if headers.contains_key(&SCRIPT) => Self::Script,
+            has_token_header => Self::Client { has_token_header },
+        }
+    }
+
+    pub fn is_browser(self) -> bool {
+        matches!(self, Self::Native | Self::Script)
+    }
+
+    pub fn has_token_header(self) -> bool {
+        matches!(
+            self,
+            Self::Script
+                | Self::Client {
+                    has_token_header: true
+                }
+        )
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum CookieScope {
+    Plain,
+    Secure,
+    /// For use inside one other site, where browsers take no other kind.
+    Partitioned,
+}
+
+impl CookieScope {
+    pub fn cookie(self, name: &'static str, id: &[u8; 16]) -> HeaderValue {
+        let is_partitioned = self == Self::Partitioned;
+        let cookie = Cookie::build((name, URL_SAFE_NO_PAD.encode(id)))
+            .path("/")
+            .http_only(true)
+            .same_site(if is_partitioned {
+                SameSite::None
+            } else {
+                SameSite::Lax
+            })
+            .partitioned(is_partitioned)
+            .secure(self != Self::Plain)
+            .max_age(LIFE);
+        cookie
+            .to_string()
+            .try_into()
+            .expect("base64 is a valid header value")
+    }
+}
+
+pub(super) fn id(headers: &HeaderMap, name: &str) -> Option<[u8; 16]> {
     // Another app's cookie that isn't UTF-8 must not hide ours.
     headers.get_all(header::COOKIE).iter().find_map(|line| {
         let line = String::from_utf8_lossy(line.as_bytes());
         let mut named = Cookie::split_parse(&*line)
             .flatten()
             .filter(|cookie| cookie.name() == name);
-        named.find_map(|cookie| parse(cookie.value_trimmed()))
+        named.find_map(|cookie| {
+            let mut id = [0; 16];
+            let length = URL_SAFE_NO_PAD.decode_slice(cookie.value_trimmed(), &mut id);
+            (length == Ok(id.len())).then_some(id)
+        })
     })
 }
 
-pub(super) fn id(headers: &HeaderMap) -> Option<[u8; 16]> {
-    cookie(headers, NAME, |value| {
-        let mut id = [0; 16];
-        (URL_SAFE_NO_PAD.decode_slice(value, &mut id) == Ok(id.len())).then_some(id)
+/// Whether a response with these headers removes a cookie.
+pub(super) fn removes_cookie(headers: &HeaderMap) -> bool {
+    let lines = headers
+        .get_all(header::SET_COOKIE)
+        .iter()
+        .flat_map(HeaderValue::to_str);
+    lines.flat_map(Cookie::parse).any(|cookie| {
+        cookie.value().is_empty()
+            || cookie.max_age().is_some_and(|age| !age.is_positive())
+            || cookie
+                .expires_datetime()
+                .is_some_and(|at| at < OffsetDateTime::now_utc())
     })
-}
-
-pub(super) fn set_cookie(id: &[u8; 16], secure: bool) -> HeaderValue {
-    let cookie = Cookie::build((NAME, URL_SAFE_NO_PAD.encode(id)))
-        .path("/")
-        .http_only(true)
-        .same_site(SameSite::Lax)
-        .secure(secure)
-        .max_age(LIFE);
-    cookie
-        .to_string()
-        .try_into()
-        .expect("base64 is a valid header value")
 }
 
 fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
@@ -50,24 +118,24 @@ fn text<'a>(headers: &'a HeaderMap, name: &str) -> Option<&'a str> {
 }
 
 /// The host that the browser asked for. Each further proxy adds its own after it.
-fn host(parts: &Parts) -> Option<Authority> {
-    match text(&parts.headers, "x-forwarded-host").or(text(&parts.headers, "host")) {
+fn host(headers: &HeaderMap, uri: &Uri) -> Option<Authority> {
+    match text(headers, "x-forwarded-host").or(text(headers, "host")) {
         Some(hosts) => hosts.split(',').next()?.trim().parse().ok(),
-        None => parts.uri.authority().cloned(),
+        None => uri.authority().cloned(),
     }
 }
 
-pub(super) fn came_over_https(parts: &Parts) -> bool {
+pub(super) fn came_over_https(headers: &HeaderMap, uri: &Uri) -> bool {
     let has = |name, part| {
-        text(&parts.headers, name).is_some_and(|value| value.to_ascii_lowercase().contains(part))
+        text(headers, name).is_some_and(|value| value.to_ascii_lowercase().contains(part))
     };
-    parts.uri.scheme_str() == Some("https")
+    uri.scheme_str() == Some("https")
         || has("x-forwarded-proto", "https")
         || has("forwarded", "proto=https")
         || has("forwarded", "proto=\"https")
         // Browsers send fetch metadata only over https and to loopback.
-        || parts.headers.contains_key("sec-fetch-site")
-            && host(parts).is_some_and(|host| !is_loopback(host.host()))
+        || headers.contains_key("sec-fetch-site")
+            && host(headers, uri).is_some_and(|host| !is_loopback(host.host()))
 }
 
 fn is_loopback(host: &str) -> bool {
@@ -81,12 +149,11 @@ fn is_loopback(host: &str) -> bool {
 }
 
 /// Whether a browser says that a page of another origin sent the request.
-pub(super) fn is_cross_origin(parts: &Parts) -> bool {
-    match (
-        text(&parts.headers, "sec-fetch-site"),
-        text(&parts.headers, "origin"),
-    ) {
+pub(super) fn is_cross_origin(headers: &HeaderMap, uri: &Uri, has_cookie: bool) -> bool {
+    match (text(headers, "sec-fetch-site"), text(headers, "origin")) {
         (Some(site), _) => !matches!(site, "same-origin" | "none"),
+        // `Referrer-Policy: no-referrer` hides the origin. Another site's POST has no Lax cookie.
+        (None, Some("null")) => !has_cookie,
         (None, Some(origin)) => {
             let origin = origin.parse::<Uri>().ok();
             let origin = origin
@@ -94,11 +161,30 @@ pub(super) fn is_cross_origin(parts: &Parts) -> bool {
                 .filter(|origin| origin.scheme().is_some())
                 .and_then(Uri::authority);
             origin
-                .zip(host(parts))
+                .zip(host(headers, uri))
                 .is_none_or(|(origin, host)| *origin != host)
         }
         (None, None) => false,
     }
+}
+
+/// Whether the request comes from another site, or from a frame that may be inside one.
+pub(super) fn is_on_another_site(headers: &HeaderMap) -> bool {
+    text(headers, "sec-fetch-site") == Some("cross-site")
+        || text(headers, "sec-fetch-dest") == Some("iframe")
+}
+
+/// Whether a page of one of these origins sent the request, or is loading it into a frame.
+pub(super) fn is_sent_by(headers: &HeaderMap, origins: &[String]) -> bool {
+    let is_framed = text(headers, "sec-fetch-dest") == Some("iframe");
+    let page = text(headers, "origin").or(text(headers, "referer").filter(|_| is_framed));
+    page.and_then(origin_of)
+        .is_some_and(|origin| origins.contains(&origin))
+}
+
+pub(super) fn origin_of(url: &str) -> Option<String> {
+    let url: Uri = url.parse().ok()?;
+    Some(format!("{}://{}", url.scheme()?, url.authority()?))
 }
 
 pub(super) fn wants_html(headers: &HeaderMap) -> bool {

@@ -1,20 +1,31 @@
 //! Who a request is from, and where in the app it is.
 
-use std::sync::Arc;
+use std::sync::{
+    Arc, OnceLock,
+    atomic::{AtomicBool, Ordering::Relaxed},
+};
 
 use axum::extract::OriginalUri;
-use http::{HeaderMap, HeaderValue, Uri, header, request::Parts};
+use http::{HeaderMap, Uri, header, request::Parts};
 use parking_lot::Mutex;
 
-use super::{Forms, browser, rendering::Tokens, routes::Route};
+use super::{
+    Forms,
+    browser::{self, BROWSER_COOKIE, CookieScope, Sender, VISIT_COOKIE},
+    rendering::Tokens,
+    submit::Submitted,
+};
 use crate::{
     engine::{
         Engine,
-        framing::hash_parts,
-        token::{Holder, Token, TokenError},
+        framing::{hash_parts, truncate},
+        token::{Action, Holder, Token, TokenError},
     },
-    http::Refusal,
-    protocol::{Code, RESULT_PARAMETER},
+    http::{
+        Refusal,
+        request::{Fields, write_path},
+    },
+    protocol::{Code, RESULT_PARAMETER, names_password},
 };
 
 /// The page being rendered, which can ask for tokens. An axum extractor under the forms layer.
@@ -22,31 +33,35 @@ use crate::{
 /// The layer stores each token before the bytes that hold it leave, sets the browser's cookie, and
 /// keeps the page out of shared caches.
 #[derive(Clone)]
-pub struct Page(pub(super) Arc<Visit>);
+pub struct Page(pub(super) Arc<Inner>);
 
-pub(super) struct Visit {
+pub(super) struct Inner {
     forms: Arc<Forms>,
-    pub holder: Holder,
-    /// For a browser that came without one.
-    new_cookie: Option<HeaderValue>,
+    browser: [u8; 16],
+    is_new_browser: bool,
+    /// Changes when someone signs in or out at this browser.
+    visit: [u8; 16],
+    /// A hash of the app's name for the user, once its layer has given one or none.
+    user: OnceLock<Option<[u8; 16]>>,
+    sender: Sender,
+    /// The request's, wherever a cookie may be set or a notice shown.
+    headers: HeaderMap,
     /// Before any router took a prefix off.
     uri: Uri,
     /// How much of the path that was.
     nested: usize,
+    entered_form_guard: AtomicBool,
+    submitted: Mutex<Option<Box<Submitted>>>,
     pub tokens: Mutex<Tokens>,
     #[cfg(feature = "leptos")]
-    pub outcome: std::sync::OnceLock<super::result_page::Outcome>,
+    pub outcome: OnceLock<super::native::Outcome>,
 }
 
 impl Page {
     pub(super) fn new(forms: Arc<Forms>, parts: &Parts) -> Self {
-        let known = browser::id(&parts.headers);
-        let browser = known.unwrap_or_else(rand::random);
-        let new_cookie = known
-            .is_none()
-            .then(|| browser::set_cookie(&browser, forms.https || browser::came_over_https(parts)));
-        let user = forms.user.as_ref().and_then(|user| user(parts));
-        let user = user.map(|user| hash_parts(&[b"user", user.as_bytes()]));
+        let known = browser::id(&parts.headers, BROWSER_COOKIE);
+        let (sender, is_safe) = (Sender::of(&parts.headers), parts.method.is_safe());
+        let is_browsers_submit = !is_safe && sender.is_browser();
         let uri = parts
             .extensions
             .get::<OriginalUri>()
@@ -57,25 +72,51 @@ impl Page {
             .trim_end_matches('/')
             .strip_suffix(inner)
             .map_or(0, str::len);
-        Self(Arc::new(Visit {
+        let visit = is_browsers_submit.then(|| browser::id(&parts.headers, VISIT_COOKIE));
+        Self(Arc::new(Inner {
             forms,
-            holder: Holder { browser, user },
-            new_cookie,
+            browser: known.unwrap_or_else(rand::random),
+            is_new_browser: known.is_none(),
+            visit: visit.flatten().unwrap_or_default(),
+            user: OnceLock::new(),
+            sender,
+            headers: match known.is_none() || !is_safe {
+                true => parts.headers.clone(),
+                false => HeaderMap::new(),
+            },
             uri: uri.clone(),
             nested,
+            entered_form_guard: AtomicBool::new(false),
+            submitted: Mutex::default(),
             tokens: Mutex::default(),
             #[cfg(feature = "leptos")]
-            outcome: Default::default(),
+            outcome: OnceLock::new(),
         }))
+    }
+
+    pub(super) fn forms(&self) -> &Forms {
+        &self.0.forms
+    }
+
+    pub(super) fn engine(&self) -> &Arc<Engine> {
+        &self.0.forms.engine
+    }
+
+    pub(super) fn sender(&self) -> Sender {
+        self.0.sender
+    }
+
+    pub(super) fn headers(&self) -> &HeaderMap {
+        &self.0.headers
+    }
+
+    pub(super) fn path(&self) -> &str {
+        self.0.uri.path()
     }
 
     /// The page's path and query, as the browser has them.
     pub(crate) fn location(&self) -> String {
-        let (path, prefix) = (self.0.uri.path(), self.prefix());
-        let has_prefix = path
-            .strip_prefix(prefix)
-            .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'));
-        let mut location = [if has_prefix { "" } else { prefix }, path].concat();
+        let mut location = [self.prefix(), self.without_prefix(self.path())].concat();
         let query = self.0.uri.query().unwrap_or_default().split('&');
         let query = query.filter(|pair| !pair.is_empty() && !pair.starts_with(RESULT_PARAMETER));
         for (index, pair) in query.enumerate() {
@@ -84,43 +125,99 @@ impl Page {
         location
     }
 
-    /// Tells the signed-in user from others at this browser. The browser's id, which scripts can't
-    /// read, keeps it from naming them.
-    pub(crate) fn user_mark(&self) -> Option<String> {
-        let Holder { browser, user } = &self.0.holder;
-        let mark = hash_parts(&[b"user mark", browser, user.as_ref()?]);
-        Some(u128::from_le_bytes(mark).to_string())
-    }
-
     /// What comes before the token routes' paths.
     pub(crate) fn prefix(&self) -> &str {
-        match self.0.forms.routes.prefix.as_str() {
-            "" => &self.0.uri.path()[..self.0.nested],
+        match self.0.forms.prefix.as_str() {
+            "" => &self.path()[..self.0.nested],
             prefix => prefix,
         }
     }
 
-    pub(super) fn engine(&self) -> &Arc<Engine> {
-        &self.0.forms.engine
+    /// Browser and server may each have the prefix or not, and both name one route.
+    pub(super) fn without_prefix<'a>(&self, path: &'a str) -> &'a str {
+        let rest = path.strip_prefix(self.prefix());
+        rest.filter(|rest| rest.is_empty() || rest.starts_with('/'))
+            .unwrap_or(path)
     }
 
-    /// The guarded route that a path, or a URL with a query, leads to.
-    pub(super) fn route(&self, action: &str) -> Option<Route> {
-        let path = action.split(['?', '#']).next()?;
-        self.0.forms.routes.find(path, self.prefix())
+    /// The action that a path or URL names, unless no guarded route can be there.
+    pub(super) fn action(&self, url: &str) -> Option<Action> {
+        let path = path_of(url);
+        let full = [self.prefix(), self.without_prefix(path)].concat();
+        Some(Action {
+            resumable: self.0.forms.mounts.is_resumable(&full)?,
+            path: self.hash_action(path),
+        })
+    }
+
+    pub(super) fn hash_action(&self, path: &str) -> [u8; 12] {
+        hash_path(self.without_prefix(path).trim_end_matches('/'))
+    }
+
+    /// Whether a token's action is this URL's, in any spelling that a token may hold.
+    pub(super) fn is_action(&self, action: &[u8; 12], url: &str) -> bool {
+        let path = path_of(url);
+        let inner = self.without_prefix(path);
+        *action == self.hash_action(path)
+            || *action == hash_path(if inner.is_empty() { "/" } else { inner })
+            || *action == hash_path(&[self.prefix(), inner].concat())
+    }
+
+    pub(super) fn browser(&self) -> &[u8; 16] {
+        &self.0.browser
+    }
+
+    pub(super) fn is_new_browser(&self) -> bool {
+        self.0.is_new_browser
+    }
+
+    pub(super) fn visit(&self) -> &[u8; 16] {
+        &self.0.visit
+    }
+
+    pub(super) fn set_user(&self, name: Option<String>) {
+        let user = name.map(|name| hash_parts(&[b"user", name.as_bytes()]));
+        let _ = self.0.user.set(user);
+    }
+
+    pub(super) fn check_user_is_named(&self) -> Result<(), Refusal> {
+        match self.0.user.get().is_some() || !self.0.forms.mounts.names_users() {
+            true => Ok(()),
+            false => Err(Refusal::misconfigured(
+                "This request didn't pass the `once.user(..)` layer. Add that layer after the \
+                 routes and the fallback, and before `once.forms()`.",
+            )),
+        }
+    }
+
+    pub(super) fn holder(&self) -> Holder {
+        Holder {
+            browser: self.0.browser,
+            user: self.0.user.get().copied().flatten(),
+        }
+    }
+
+    /// Tells the signed-in user from others at this browser. The browser's id, which scripts can't
+    /// read, keeps it from naming them.
+    pub(crate) fn user_mark(&self) -> Option<String> {
+        let mark = hash_parts(&[b"user mark", self.browser(), &self.holder().user?]);
+        Some(u128::from_le_bytes(mark).to_string())
     }
 
     pub(super) fn sign(&self, token: &Token) -> String {
-        token.sign(&self.engine().keyring, &self.0.holder)
+        token.sign(&self.engine().keyring, &self.holder())
     }
 
-    /// Checks that a token was issued to this visitor, and for this route if one is given.
-    pub(super) fn verify(&self, token: &[u8], route: Option<Route>) -> Result<Token, Refusal> {
+    /// Checks that a token was issued to this visitor, and for this action if one is given.
+    pub(super) fn verify(&self, token: &[u8], action: Option<&str>) -> Result<Token, Refusal> {
+        self.check_user_is_named()?;
         if self.is_new_browser() {
-            return Err(Refusal::cookie_missing());
+            return Err(Refusal::cookie_missing(browser::is_on_another_site(
+                self.headers(),
+            )));
         }
-        match Token::verify(token.trim_ascii(), &self.engine().keyring, &self.0.holder) {
-            Ok(token) if route.is_none_or(|route| route.action.path == token.action.path) => {
+        match Token::verify(token.trim_ascii(), &self.engine().keyring, &self.holder()) {
+            Ok(token) if action.is_none_or(|action| self.is_action(&token.action.path, action)) => {
                 Ok(token)
             }
             Ok(_) | Err(TokenError::Invalid) => Err(Code::TokenInvalid.into()),
@@ -133,13 +230,89 @@ impl Page {
         }
     }
 
-    pub(super) fn is_new_browser(&self) -> bool {
-        self.0.new_cookie.is_some()
+    /// Whether a page of an origin that the app doesn't allow sent the request.
+    pub(super) fn is_from_stranger(&self) -> bool {
+        let headers = self.headers();
+        browser::is_cross_origin(headers, &self.0.uri, !self.is_new_browser())
+            && !browser::is_sent_by(headers, &self.0.forms.allowed_origins)
     }
 
     pub(super) fn set_cookie(&self, headers: &mut HeaderMap) {
-        if let Some(cookie) = &self.0.new_cookie {
-            headers.append(header::SET_COOKIE, cookie.clone());
+        if self.is_new_browser() {
+            headers.append(
+                header::SET_COOKIE,
+                self.scope().cookie(BROWSER_COOKIE, self.browser()),
+            );
         }
     }
+
+    /// A sign-in holds a password and sets a cookie. Once its answer has arrived, the same password
+    /// typed again is a new intent, however the person signed out in between.
+    pub(super) fn note_sign_in(&self, fields: &Fields, headers: &mut HeaderMap) {
+        let is_password = |name| str::from_utf8(name).is_ok_and(names_password);
+        if self.sender().is_browser()
+            && headers.contains_key(header::SET_COOKIE)
+            && fields.iter().any(|field| is_password(&field.name))
+        {
+            self.begin_visit(headers);
+        }
+    }
+
+    /// A sign-out that has no guard, and so is never the latest submission, removes a cookie.
+    pub(super) fn note_sign_out(&self, headers: &mut HeaderMap) {
+        if !self.is_new_browser() && browser::removes_cookie(headers) {
+            self.begin_visit(headers);
+        }
+    }
+
+    fn begin_visit(&self, headers: &mut HeaderMap) {
+        headers.append(
+            header::SET_COOKIE,
+            self.scope().cookie(VISIT_COOKIE, &rand::random()),
+        );
+    }
+
+    fn scope(&self) -> CookieScope {
+        let (forms, headers) = (self.forms(), self.headers());
+        if browser::is_on_another_site(headers)
+            && browser::is_sent_by(headers, &forms.allowed_origins)
+        {
+            CookieScope::Partitioned
+        } else if forms.https || browser::came_over_https(headers, &self.0.uri) {
+            CookieScope::Secure
+        } else {
+            CookieScope::Plain
+        }
+    }
+
+    pub(super) fn enter_form_guard(&self) {
+        self.0.entered_form_guard.store(true, Relaxed);
+    }
+
+    pub(super) fn has_entered_form_guard(&self) -> bool {
+        self.0.entered_form_guard.load(Relaxed)
+    }
+
+    pub(super) fn set_submitted(&self, submitted: Submitted) {
+        *self.0.submitted.lock() = Some(Box::new(submitted));
+    }
+
+    pub(super) fn take_submitted(&self) -> Option<Box<Submitted>> {
+        self.0.submitted.lock().take()
+    }
+}
+
+/// A URL's path, without its origin, query or fragment.
+fn path_of(url: &str) -> &str {
+    let url = url.split(['?', '#']).next().unwrap_or_default();
+    match url.split_once("://").filter(|_| !url.starts_with('/')) {
+        Some((_, rest)) => rest.find('/').map_or("/", |slash| &rest[slash..]),
+        None => url,
+    }
+}
+
+fn hash_path(path: &str) -> [u8; 12] {
+    let mut canonical = Vec::with_capacity(path.len() + 16);
+    write_path(path, &mut canonical);
+    truncate(blake3::hash(&canonical).as_bytes())
 }

@@ -8,7 +8,7 @@ use futures_util::{StreamExt, future::join_all};
 use http::{HeaderMap, HeaderValue, Method, Request, header};
 use http_body_util::{BodyStream, StreamBody};
 
-use super::{Page, browser, html::hidden_input};
+use super::{Page, browser, native::hidden_input};
 use crate::{
     engine::token::Token,
     http::{Refusal, service::Handler},
@@ -26,7 +26,7 @@ pub(super) struct Tokens {
 impl Page {
     /// The hidden inputs for a form that posts to `action`, as HTML to put inside it unescaped.
     ///
-    /// It fails if the layer doesn't guard that path.
+    /// It fails if no guarded route has that path.
     pub fn hidden_fields(&self, action: &str) -> Result<String, Refusal> {
         let token = self.token(action)?;
         Ok(hidden_input(TOKEN_FIELD, &token) + &hidden_input(PAGE_FIELD, &self.location()))
@@ -34,10 +34,11 @@ impl Page {
 
     /// Empty if no token can be given now. The form then gets one when it is sent.
     pub(crate) fn token(&self, action: &str) -> Result<String, Refusal> {
-        let route = self.route(action).ok_or_else(|| {
+        self.check_user_is_named()?;
+        let action = self.action(action).ok_or_else(|| {
             Refusal::misconfigured(format!(
-                "A form posts to {action:?}, which has no guard. Add it to the layer with \
-                 `.server_fn::<F>()` or `.route(path)`."
+                "A form posts to {action:?}, which has no guard. Mount it with \
+                 `once.route(path, handler)`, or name it with `once.forms().server_fn::<F>()`."
             ))
         })?;
         let mut tokens = self.0.tokens.lock();
@@ -45,12 +46,12 @@ impl Page {
             return Ok(String::new());
         }
         tokens.any = true;
-        let minted = self.engine().mint(route.action, &self.0.holder).ok();
+        let minted = self.engine().mint(action, &self.holder()).ok();
         tokens.unarmed.extend(minted);
         Ok(minted.map(|token| self.sign(&token)).unwrap_or_default())
     }
 
-    /// Serves a request that is not a submission.
+    /// Serves a request with a safe method.
     pub(super) async fn show<H: Handler>(
         self,
         request: Request<Body>,
@@ -58,14 +59,6 @@ impl Page {
     ) -> Result<Response, H::Error> {
         if request.method() == Method::GET && browser::wants_html(request.headers()) {
             self.engine().learn_generation().await;
-        }
-        // Such a request comes without the cookie, and a new one would orphan the open forms.
-        if self.is_new_browser() && !request.method().is_safe() {
-            let (parts, body) = request.into_parts();
-            self.0.tokens.lock().closed = browser::is_cross_origin(&parts);
-            return Rendering(self, handler)
-                .handle(Request::from_parts(parts, body))
-                .await;
         }
         #[cfg(feature = "leptos")]
         if request
@@ -124,6 +117,10 @@ impl<H: Handler> Handler for Rendering<H> {
 
     async fn handle(self, mut request: Request<Body>) -> Result<Response, H::Error> {
         let Self(page, handler) = self;
+        // Such a request comes without the cookie, and a new one would orphan the open forms.
+        if page.is_new_browser() && !request.method().is_safe() {
+            page.0.tokens.lock().closed = page.is_from_stranger();
+        }
         request.extensions_mut().insert(page.clone());
         let response = handler.handle(request).await?;
         Ok(page.finish(response).await)

@@ -1,149 +1,373 @@
-//! A form's submission, from its token to its answer.
+//! The guard on a form's route: from a submit's token to its handler, and back to its sender.
+
+use std::sync::Arc;
 
 use axum::{
     body::Body,
     response::{IntoResponse, Response},
 };
-use http::{HeaderName, HeaderValue, StatusCode, header, request::Parts};
+use bytes::Bytes;
+use http::{HeaderName, HeaderValue, Request, StatusCode, header, request::Parts};
+use tracing::Instrument;
 
-use super::{Page, TOKEN, browser, native, rendering::Rendering, routes::Route};
+use super::{
+    Page,
+    browser::{Sender, TOKEN},
+    intent,
+    latest::{self, Candidate, Consent, Decision, Earlier, Entry, Replaced},
+    native,
+};
 use crate::{
-    Submission,
-    engine::{Attempt, Door, framing::truncate, token::Token},
+    Submission, SubmissionId,
+    engine::{
+        Attempt, Claimed, Denied, Door, Lease, Standing,
+        framing::{hash_parts, truncate},
+        telemetry,
+        token::Token,
+    },
     http::{
         Refusal,
-        guard::{Guard, counted},
-        request::{self, Fields, Room},
+        exchange::Exchange,
+        guard::{claimed_request, replay},
+        kept,
+        options::RouteOptions,
+        receipt::{DidNothing, Run},
+        request::{self, Encoding, Fields, Received},
         service::Handler,
     },
-    protocol::{ANSWER_HEADER, Code, LOCATION_HEADER, SCRIPT_HEADER, TOKEN_FIELD},
+    protocol::{
+        AGAIN_FIELD, AGAIN_HEADER, ANSWER_HEADER, CONFIRM_FIELD, Code, DID_NOTHING, FORM_FIELD,
+        LOCATION_HEADER, PAGE_FIELD, REPEAT_HEADER, REPEATABLE_FIELD, SURE_FIELD, TOKEN_FIELD,
+    },
 };
 
 static ANSWER: HeaderName = HeaderName::from_static(ANSWER_HEADER);
-static SCRIPT: HeaderName = HeaderName::from_static(SCRIPT_HEADER);
 
-/// A submission that has arrived whole.
-pub(super) struct Sent {
-    pub route: Route,
-    /// When it began to arrive, so that a slow upload doesn't outlast its token.
-    pub began: u64,
-    pub content: blake3::Hash,
-    pub parts: Box<Parts>,
-    pub body: Body,
-    pub room: Room,
+const NO_LAYER: &str = "This form's route is outside the forms layer, so it has not run. Call \
+    `.layer(once.forms())` on the router after all its routes.";
+
+#[derive(Clone)]
+pub(in crate::http) struct FormGuard {
+    /// A hash of the route's pattern.
+    route: [u8; 8],
+    options: Arc<RouteOptions>,
 }
 
-/// What a submission's form held.
-pub(super) struct Entered {
+/// What the guard has learnt of a submit, for the outermost layer to answer its sender with.
+pub(super) struct Submitted {
     pub fields: Fields,
-    pub is_multipart: bool,
+    pub encoding: Encoding,
+    /// Once it has been verified.
+    pub token: Option<Token>,
+    /// The earlier submission that kept this one from running.
+    pub stopped_by: Option<SubmissionId>,
+    /// The result of the submission that had this token, and other content.
+    pub first_result: Option<Bytes>,
+    replaced: Option<Replaced>,
 }
 
-pub(super) async fn submit(
-    page: Page,
-    route: Route,
-    parts: Box<Parts>,
-    body: Body,
-    handler: impl Handler,
-) -> Response {
-    if !parts.headers.contains_key(&TOKEN) && browser::wants_html(&parts.headers) {
-        return Box::pin(native::submit(page, route, parts, body, handler)).await;
-    }
-    counted("form", scripted(&page, route, parts, body, handler).await).into_response()
+/// One submit on its way through the guard.
+struct Submit<'a> {
+    guard: &'a FormGuard,
+    page: &'a Page,
+    submitted: Submitted,
+    content: blake3::Hash,
+    /// When it began to arrive, so that a slow upload doesn't outlast its token.
+    began: u64,
 }
 
-async fn scripted(
-    page: &Page,
-    route: Route,
-    parts: Box<Parts>,
-    body: Body,
-    handler: impl Handler,
-) -> Result<Response, Refusal> {
-    let is_the_kits_form = parts.headers.contains_key(&SCRIPT);
-    let (sent, entered) = Sent::receive(page, route, parts, body).await?;
-    let in_header = sent.parts.headers.get(&TOKEN);
-    let token = in_header
-        .map(HeaderValue::as_bytes)
-        .filter(|token| !token.is_empty())
-        .or_else(|| entered.fields.text(TOKEN_FIELD).map(str::as_bytes));
-    let token = page.verify(token.ok_or(Code::TokenMissing)?, Some(route))?;
-    let mut response = sent.run(page, token, handler).await?;
-    if is_the_kits_form {
-        mark_as_answer(&mut response);
-    }
-    Ok(response)
-}
-
-impl Sent {
-    pub async fn receive(
-        page: &Page,
-        route: Route,
-        mut parts: Box<Parts>,
-        body: Body,
-    ) -> Result<(Self, Entered), Refusal> {
-        let began = page.engine().now();
-        let received = request::receive(page.engine(), &mut parts, body, true).await?;
-        let sent = Self {
-            route,
-            began,
-            content: received.content,
-            parts,
-            body: received.body,
-            room: received.room,
-        };
-        let entered = Entered {
-            fields: received.fields,
-            is_multipart: received.is_multipart,
-        };
-        Ok((sent, entered))
+impl FormGuard {
+    pub(super) fn new(pattern: &str, options: Arc<RouteOptions>) -> Self {
+        let route = truncate(blake3::hash(pattern.as_bytes()).as_bytes());
+        Self { route, options }
     }
 
-    pub fn run(
-        mut self,
-        page: &Page,
-        token: Token,
-        handler: impl Handler,
-    ) -> impl Future<Output = Result<Response, Refusal>> + Send {
-        if self.route.is_server_fn {
-            // Asked for HTML, a server function answers with a redirect and drops its result.
-            self.parts
-                .headers
-                .insert(header::ACCEPT, HeaderValue::from_static("*/*"));
+    pub async fn serve<H: Handler>(
+        self,
+        mut request: Request<Body>,
+        handler: H,
+    ) -> Result<Response, H::Error> {
+        // A request that another guard has claimed runs once already.
+        if request.method().is_safe() || request.extensions().get::<Submission>().is_some() {
+            return handler.handle(request).await;
         }
-        let holder = &page.0.holder;
+        let extensions = request.extensions_mut();
+        let (Some(exchange), Some(page)) = (
+            extensions.remove::<Exchange>(),
+            extensions.get::<Page>().cloned(),
+        ) else {
+            return Ok(Refusal::misconfigured(NO_LAYER)
+                .counted("form")
+                .into_response());
+        };
+        let answer = self.submit(&page, &exchange, request, handler).await;
+        Ok(answer.unwrap_or_else(|refusal| exchange.refuse(refusal.counted("form"))))
+    }
+
+    async fn submit(
+        &self,
+        page: &Page,
+        exchange: &Exchange,
+        request: Request<Body>,
+        handler: impl Handler,
+    ) -> Result<Response, Refusal> {
+        let (parts, body) = request.into_parts();
+        let (mut parts, began) = (Box::new(parts), page.engine().now());
+        page.enter_form_guard();
+        let mut received = request::receive(page.engine(), &mut parts, body, true).await?;
+        if page.sender() == Sender::Native {
+            received = Box::pin(native::unseal(page, &mut parts, received)).await?;
+        }
+        let Received {
+            content,
+            fields,
+            encoding,
+            body,
+            room: _room,
+        } = received;
+        let submitted = Submitted {
+            fields,
+            encoding,
+            token: None,
+            stopped_by: None,
+            first_result: None,
+            replaced: None,
+        };
+        let mut submit = Submit {
+            guard: self,
+            page,
+            submitted,
+            content,
+            began,
+        };
+        exchange.begin_claim();
+        let claimed = submit.claim(&parts).await;
+        page.set_submitted(submit.submitted);
+        let browser = page.browser();
+        let lease = match claimed? {
+            (_, Claimed::First(lease)) => lease,
+            (submission, Claimed::Replay(result)) => {
+                return Ok(exchange.replay(replay(&submission, &result, Some(browser))?));
+            }
+        };
+        let span = telemetry::span(lease.submission.attempt());
+        let request = claimed_request(parts, body, lease.submission.clone());
+        let run = Run {
+            lease,
+            browser: Some(*browser),
+            options: self.options.clone(),
+        };
+        exchange
+            .run(run, || handler.handle(request))
+            .instrument(span)
+            .await
+    }
+}
+
+impl Submit<'_> {
+    async fn claim(&mut self, parts: &Parts) -> Result<(Submission, Claimed), Refusal> {
+        let token = self.token(parts).await?;
+        let submission = self.submission(token, self.content);
+        let span = telemetry::span(submission.attempt());
+        let claimed = async {
+            match submission.claim().await {
+                claimed if !self.page.sender().is_browser() => Ok(claimed?),
+                Ok(Claimed::First(lease)) => Box::pin(self.check_latest(lease, token, parts)).await,
+                Err(Denied::ContentChanged) => Box::pin(self.compare_intent(token, parts)).await,
+                claimed => Ok(claimed?),
+            }
+        };
+        let claimed = claimed.instrument(span).await?;
+        Ok((submission, claimed))
+    }
+
+    async fn token(&mut self, parts: &Parts) -> Result<Token, Refusal> {
+        let fields = &self.submitted.fields;
+        let in_header = parts.headers.get(&TOKEN).map(HeaderValue::as_bytes);
+        let text = in_header
+            .filter(|token| !token.is_empty())
+            .or_else(|| fields.text(TOKEN_FIELD).map(str::as_bytes));
+        let mut token = self
+            .page
+            .verify(text.ok_or(Code::TokenMissing)?, Some(self.page.path()))?;
+        token.action.resumable = self.guard.options.may_resume();
+        self.submitted.token = Some(token);
+        if self.page.sender() == Sender::Native && fields.has(CONFIRM_FIELD) {
+            (token, _) = Box::pin(self.page.engine().renew(&token, true)).await?;
+            self.submitted.token = Some(token);
+        }
+        Ok(token)
+    }
+
+    fn submission(&self, token: Token, content: blake3::Hash) -> Submission {
         let attempt = Attempt {
             id: token.submission(),
-            caller: truncate(blake3::hash(&token.binding(holder)).as_bytes()),
-            content: self.content,
+            caller: truncate(blake3::hash(&token.binding(&self.page.holder())).as_bytes()),
+            content,
             door: Door::Form {
                 token,
                 late: self.began >= token.expires_at,
             },
-            resumable: self.route.action.resumable,
+            resumable: self.guard.options.may_resume(),
         };
-        let guard = Guard {
-            submission: Submission::new(page.engine().clone(), attempt),
-            browser: Some(holder.browser),
-        };
-        guard.run(
-            self.parts,
-            self.body,
-            self.room,
-            Rendering(page.clone(), handler),
-        )
+        Submission::new(self.page.engine().clone(), attempt)
     }
+
+    /// Lets a claimed submit run unless it repeats the browser's latest.
+    async fn check_latest(
+        &mut self,
+        lease: Lease,
+        token: Token,
+        parts: &Parts,
+    ) -> Result<Claimed, Refusal> {
+        let deciding = async {
+            let candidate = self.candidate(token, parts).await?;
+            Ok::<_, Refusal>(latest::decide(self.page, &candidate).await?)
+        };
+        let decision = lease.hold(std::pin::pin!(deciding)).await;
+        let (stopped_by, refusal) = match decision.unwrap_or_else(|| Err(Refusal::overloaded())) {
+            Ok(Decision::New(replaced)) => {
+                self.submitted.replaced = replaced;
+                return Ok(Claimed::First(lease));
+            }
+            Ok(Decision::Repeat(earlier, result)) => {
+                let run = earlier.run.to_string();
+                if let Some(result) = kept::with_header(&result, REPEAT_HEADER, &run) {
+                    // This page's token gets the same receipt, so no later click on it can run.
+                    lease.share_result(&result).await;
+                    return Ok(Claimed::Replay(result.into()));
+                }
+                (Some(earlier.run), Code::ResponseNotKept.into())
+            }
+            Ok(Decision::Unsettled(Earlier {
+                token,
+                content: Some(content),
+                ..
+            })) if self.guard.options.may_resume() => {
+                // Its server died, and its dedup guard knows it by its own id.
+                lease.free().await;
+                self.submitted.token = Some(token);
+                return Ok(self.submission(token, content.into()).claim().await?);
+            }
+            Ok(Decision::Unsettled(earlier)) => {
+                self.page.engine().report(earlier.run, &Denied::Unknown);
+                (Some(earlier.run), Code::OutcomeUnknown.into())
+            }
+            Ok(Decision::Stray(earlier)) => (Some(earlier), Code::TooSoon.into()),
+            Err(refusal) => (None, refusal),
+        };
+        lease.free().await;
+        self.submitted.stopped_by = stopped_by;
+        Err(refusal)
+    }
+
+    /// The token has run with other content, which may differ only in what changes by itself.
+    async fn compare_intent(&mut self, token: Token, parts: &Parts) -> Result<Claimed, Refusal> {
+        let standing = self.page.engine().final_standing(&token).await?;
+        let intent = self.entry(token, parts)?.intent;
+        let first = latest::read(self.page).await?.filter(|latest| {
+            latest.token.id == token.id
+                && latest.intent == intent
+                && !intent::has_bare_coordinates(&self.submitted.fields)
+        });
+        let content = match (first, standing) {
+            (Some(first), Standing::Done(..) | Standing::Lapsed(_)) => first.content.into(),
+            (None, Standing::Done(_, result)) => {
+                self.submitted.first_result = Some(result);
+                return Err(Code::ContentChanged.into());
+            }
+            (None, Standing::Lapsed(_)) => return Err(Code::ContentChanged.into()),
+            // The first did nothing, so the token is free for this content.
+            _ => self.content,
+        };
+        match self.submission(token, content).claim().await? {
+            Claimed::First(lease) => self.check_latest(lease, token, parts).await,
+            replay => Ok(replay),
+        }
+    }
+
+    async fn candidate(&self, token: Token, parts: &Parts) -> Result<Candidate, Refusal> {
+        let (fields, options) = (&self.submitted.fields, &self.guard.options);
+        let sure = fields.text(SURE_FIELD).and_then(|id| id.parse().ok());
+        let consent = match sure.filter(|_| fields.has(AGAIN_FIELD)) {
+            _ if options.repeatable
+                || fields.has(REPEATABLE_FIELD)
+                || parts.headers.contains_key(AGAIN_HEADER) =>
+            {
+                Consent::Any
+            }
+            Some(earlier) => Consent::After(earlier),
+            None => Consent::None,
+        };
+        let is_native = self.page.sender() == Sender::Native;
+        Ok(Candidate {
+            entry: self.entry(token, parts)?,
+            consent,
+            shown: native::shown_unedited(self.page, fields, &self.content).await?,
+            may_be_stray: is_native && fields.has(PAGE_FIELD),
+        })
+    }
+
+    fn entry(&self, token: Token, parts: &Parts) -> Result<Entry, Refusal> {
+        let Submitted {
+            fields, encoding, ..
+        } = &self.submitted;
+        let mut target = Vec::new();
+        request::write_target(parts, &mut target)?;
+        let entered = match encoding {
+            Encoding::Other => self.content.into(),
+            _ => intent::hash(fields, &self.guard.options.ignored_fields),
+        };
+        let user = self.page.holder().user.unwrap_or_default();
+        let form = fields.text(FORM_FIELD).unwrap_or_default();
+        Ok(Entry {
+            token,
+            content: self.content.into(),
+            intent: hash_parts(&[&target, &entered, &user, self.page.visit()]),
+            route: self.guard.route,
+            form: hash_parts(&[&target, form.as_bytes()]),
+            at: self.began,
+        })
+    }
+}
+
+/// Gives a guard's answer the shape that its sender understands.
+pub(super) async fn deliver(page: &Page, mut answer: Result<Response, Refusal>) -> Response {
+    if !page.has_entered_form_guard() {
+        return answer.into_response();
+    }
+    let mut submitted = page.take_submitted();
+    if let (Some(submitted), Ok(response)) = (&mut submitted, &mut answer) {
+        if let Some(replaced) = submitted.replaced.take().filter(|_| did_nothing(response)) {
+            Box::pin(replaced.undo(page)).await;
+        }
+        page.note_sign_in(&submitted.fields, response.headers_mut());
+    }
+    match page.sender() {
+        Sender::Native => Box::pin(native::deliver(page, submitted, answer)).await,
+        Sender::Script => answer.map(mark_as_answer).into_response(),
+        Sender::Client { .. } => answer.into_response(),
+    }
+}
+
+pub(super) fn did_nothing<B>(response: &http::Response<B>) -> bool {
+    response.extensions().get::<DidNothing>().is_some()
 }
 
 /// Lets the form tell the app's answer from a proxy's, and see a redirect that a browser's request
 /// would otherwise follow by itself.
-fn mark_as_answer(response: &mut Response) {
-    response
-        .headers_mut()
-        .insert(&ANSWER, HeaderValue::from_static("1"));
+fn mark_as_answer(mut response: Response) -> Response {
+    let mark = if did_nothing(&response) {
+        DID_NOTHING
+    } else {
+        "1"
+    };
+    (response.headers_mut()).insert(&ANSWER, HeaderValue::from_static(mark));
     if response.status().is_redirection()
         && let Some(location) = response.headers_mut().remove(header::LOCATION)
     {
         response.headers_mut().insert(LOCATION_HEADER, location);
         *response.status_mut() = StatusCode::OK;
     }
+    response
 }

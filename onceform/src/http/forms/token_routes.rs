@@ -1,35 +1,63 @@
-//! What the layer answers by itself: a token, what became of one, and that a route is guarded.
+//! What the layer answers by itself: a token, and what became of one.
 
 use axum::response::{IntoResponse, Response};
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use bytes::Bytes;
-use http::{HeaderValue, StatusCode, header, request::Parts};
+use http::{HeaderValue, Method, header, request::Parts};
 use serde::Serialize;
 
-use super::{Page, TOKEN};
+use super::{Page, browser::TOKEN};
 use crate::{
     engine::{Denied, Standing, telemetry},
     http::{Refusal, kept},
-    protocol::{ANSWER_HEADER, Code, KeptResponse, Progress, Report, USER_HEADER},
+    protocol::{Code, KeptResponse, Progress, RECEIPT_PATH, Report, TOKEN_PATH, USER_HEADER},
 };
 
-pub(super) async fn token(page: Page, parts: Parts) -> Result<Response, Refusal> {
+pub(super) enum TokenRoute {
+    Token,
+    Receipt,
+}
+
+pub(super) fn find(page: &Page, parts: &Parts) -> Option<TokenRoute> {
+    match page.without_prefix(page.path()) {
+        _ if parts.method != Method::GET => None,
+        TOKEN_PATH => Some(TokenRoute::Token),
+        RECEIPT_PATH => Some(TokenRoute::Receipt),
+        _ => None,
+    }
+}
+
+impl TokenRoute {
+    pub async fn answer(self, page: Page, parts: Parts) -> Response {
+        let answer = match self {
+            Self::Token => token(page, parts).await,
+            Self::Receipt => receipt(page, parts).await,
+        };
+        answer
+            .map_err(|refusal| refusal.counted("form"))
+            .into_response()
+    }
+}
+
+async fn token(page: Page, parts: Parts) -> Result<Response, Refusal> {
     let parameter = |name| {
         let mut pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
         pairs.find_map(|(key, value)| (key == name).then_some(value))
     };
-    let route = parameter("action")
-        .map(|action| page.route(action.trim()).ok_or(Code::ActionUnguarded))
+    let url = parameter("action");
+    let url = url.as_deref().map(str::trim);
+    let action = url
+        .map(|url| page.action(url).ok_or(Code::ActionUnguarded))
         .transpose()?;
-    let (engine, holder) = (page.engine(), &page.0.holder);
+    let (engine, holder) = (page.engine(), &page.holder());
     let (token, state) = match parts.headers.get(&TOKEN).filter(|held| !held.is_empty()) {
         Some(held) => {
-            let held = page.verify(held.as_bytes(), route)?;
+            let held = page.verify(held.as_bytes(), url)?;
             let confirmed = parameter("confirm").is_some_and(|value| value == "1");
             engine.renew(&held, confirmed).await?
         }
         None => {
-            let minted = engine.mint(route.ok_or(Code::ActionUnguarded)?.action, holder)?;
+            let minted = engine.mint(action.ok_or(Code::ActionUnguarded)?, holder)?;
             (engine.arm(minted).await?, Progress::Unsent)
         }
     };
@@ -40,7 +68,7 @@ pub(super) async fn token(page: Page, parts: Parts) -> Result<Response, Refusal>
     Ok((user, response).into_response())
 }
 
-pub(super) async fn receipt(page: Page, parts: Parts) -> Result<Response, Refusal> {
+async fn receipt(page: Page, parts: Parts) -> Result<Response, Refusal> {
     let held = parts.headers.get(&TOKEN).ok_or(Code::TokenMissing)?;
     let token = page.verify(held.as_bytes(), None)?;
     let engine = page.engine();
@@ -64,11 +92,6 @@ pub(super) async fn receipt(page: Page, parts: Parts) -> Result<Response, Refusa
         code,
         result,
     }))
-}
-
-pub(super) fn probe() -> Response {
-    let headers = [(ANSWER_HEADER, "1"), ("cache-control", "no-store")];
-    (StatusCode::NO_CONTENT, headers).into_response()
 }
 
 fn describe(result: &Bytes) -> Option<KeptResponse> {

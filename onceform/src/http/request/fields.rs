@@ -17,11 +17,13 @@ const MAX_FIELDS: usize = 100_000;
 #[derive(Default)]
 pub(in crate::http) struct Fields(Vec<Field>);
 
+#[derive(Clone)]
 pub(in crate::http) struct Field {
     pub name: Bytes,
     pub value: Value,
 }
 
+#[derive(Clone)]
 pub(in crate::http) enum Value {
     Text(Bytes),
     /// A hash of the file's name, type and bytes.
@@ -52,6 +54,12 @@ impl Field {
 
     pub fn is_the_kits(&self) -> bool {
         self.name.starts_with(FIELD_PREFIX.as_bytes())
+    }
+}
+
+impl FromIterator<Field> for Fields {
+    fn from_iter<I: IntoIterator<Item = Field>>(fields: I) -> Self {
+        Self(fields.into_iter().collect())
     }
 }
 
@@ -130,6 +138,12 @@ impl Fields {
     /// The app's own fields, as they were sent.
     pub fn iter(&self) -> impl Iterator<Item = &Field> {
         self.0.iter().filter(|field| !field.is_the_kits())
+    }
+
+    /// Adds the kit's own fields of another form.
+    pub fn adopt_kit_fields(&mut self, other: Self) {
+        self.0
+            .extend(other.0.into_iter().filter(Field::is_the_kits));
     }
 
     /// Fields of one name keep their order. `in_body` makes every kind of line end alike.

@@ -36,9 +36,18 @@ pub(super) struct Received {
     pub content: blake3::Hash,
     /// A form's fields. Of a JSON body, only its token.
     pub fields: Fields,
-    pub is_multipart: bool,
+    pub encoding: Encoding,
     pub body: Body,
     pub room: Room,
+}
+
+/// How a form's fields were sent.
+pub(super) enum Encoding {
+    /// With the text, less the kit's own fields.
+    UrlEncoded(Bytes),
+    Multipart,
+    /// The body is not a form.
+    Other,
 }
 
 enum Format {
@@ -63,7 +72,7 @@ pub(super) async fn receive(
     let mut intake = Intake::new(engine, &parts.headers, body, limit)?;
     let mut meaning = Vec::with_capacity(256);
     write_target(parts, &mut meaning)?;
-    let mut fields = Fields::default();
+    let (mut fields, mut encoding) = (Fields::default(), Encoding::Other);
     let body = match format {
         Format::Json => {
             let text = intake.in_memory().await?;
@@ -78,6 +87,7 @@ pub(super) async fn receive(
                 parts
                     .headers
                     .insert(header::CONTENT_LENGTH, text.len().into());
+                encoding = Encoding::UrlEncoded(text.clone());
             } else {
                 fields = Fields::parse(&text)?;
             }
@@ -87,6 +97,7 @@ pub(super) async fn receive(
         Format::Multipart => {
             fields = Box::pin(multipart::read(&mut intake, &parts.headers)).await?;
             fields.write_meaning(true, &mut meaning);
+            encoding = Encoding::Multipart;
             Box::pin(intake.stored()).await?
         }
         Format::Opaque => Box::pin(write_opaque(&mut intake, &parts.headers, &mut meaning)).await?,
@@ -97,7 +108,7 @@ pub(super) async fn receive(
     Ok(Received {
         content: blake3::hash(&meaning),
         fields,
-        is_multipart: matches!(format, Format::Multipart),
+        encoding,
         body,
         room: intake.into_room(),
     })
@@ -141,7 +152,7 @@ pub(super) fn write_path(path: &str, out: &mut Vec<u8>) {
     }
 }
 
-fn write_target(parts: &Parts, out: &mut Vec<u8>) -> Result<(), Refusal> {
+pub(super) fn write_target(parts: &Parts, out: &mut Vec<u8>) -> Result<(), Refusal> {
     // A nested router sees only the end of the path, which two routes may share.
     let uri = parts
         .extensions

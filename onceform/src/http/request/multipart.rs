@@ -7,7 +7,11 @@ use futures_util::stream;
 use http::{HeaderMap, header};
 
 use super::{Field, Fields, Intake, Value};
-use crate::{engine::framing::frame, http::Refusal, protocol::Code};
+use crate::{
+    engine::framing::frame,
+    http::Refusal,
+    protocol::{Code, SEALED_FIELD},
+};
 
 /// The parser holds all that it can't place yet, so a body with no boundaries must be stopped.
 const MAX_UNPLACED: usize = 1 << 20;
@@ -40,16 +44,22 @@ pub(super) async fn read(intake: &mut Intake<'_>, headers: &HeaderMap) -> Result
     });
     let mut parts = multer::Multipart::new(chunks, boundary);
     let (mut fields, mut text_left) = (Fields::default(), max_text);
-    let mut count_text = |length: usize| {
+    // A whole form, sealed and in base64, is longer than the form was.
+    let mut sealed_left = max_text.saturating_mul(2).saturating_add(1024);
+    let mut count_text = |name: &Bytes, length: usize| {
         unreserved.fetch_add(length, Relaxed);
-        let left = text_left.checked_sub(length);
-        text_left = left.ok_or_else(|| Refusal::too_large("form's text", max_text, "bytes"))?;
+        let left = match name == SEALED_FIELD {
+            true => &mut sealed_left,
+            false => &mut text_left,
+        };
+        *left = (left.checked_sub(length))
+            .ok_or_else(|| Refusal::too_large("form's text", max_text, "bytes"))?;
         Ok::<_, Refusal>(())
     };
     while let Some(mut part) = parts.next_field().await.map_err(refusal)? {
         unplaced.store(0, Relaxed);
         let name = Bytes::copy_from_slice(part.name().unwrap_or_default().as_bytes());
-        count_text(name.len())?;
+        count_text(&name, name.len())?;
         let (mut file, mut text, mut length) = (start_file(&part), Vec::new(), 0);
         while let Some(chunk) = part.chunk().await.map_err(refusal)? {
             unplaced.store(0, Relaxed);
@@ -57,7 +67,7 @@ pub(super) async fn read(intake: &mut Intake<'_>, headers: &HeaderMap) -> Result
             if let Some(file) = &mut file {
                 file.update(&chunk);
             } else {
-                count_text(chunk.len())?;
+                count_text(&name, chunk.len())?;
                 text.extend_from_slice(&chunk);
             }
         }

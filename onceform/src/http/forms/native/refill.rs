@@ -12,30 +12,49 @@ use lol_html::{
     rewrite_str, text,
 };
 
-use crate::protocol::AGAIN_FIELD;
+use super::{html::hidden_input, result_page::Outcome, shown};
+use crate::protocol::{AGAIN_FIELD, FRESH_ATTRIBUTE, SHOWN_FIELD, changes_by_itself, is_secret};
 
 /// `None` if the page can't be parsed.
-pub(super) fn refill(html: &str, form: &str, fields: &[(String, String)]) -> Option<String> {
-    if !form
-        .bytes()
-        .all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte))
-    {
+///
+/// Text goes back only beside the hidden values that it was sent with, since one of those may be
+/// the version that the text was based on.
+pub(super) fn refill(html: &str, outcome: &Outcome) -> Option<String> {
+    let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
+    if !outcome.form.bytes().all(is_plain) {
         return None;
     }
-    let form = format!(r#"form[data-onceform="{form}"]"#);
-    let (form_id, labels) = survey(html, &form)?;
+    let form = format!(r#"form[data-onceform="{}"]"#, outcome.form);
+    let Survey {
+        form_id,
+        labels,
+        controls,
+    } = survey(html, &form)?;
     let mut filler = Filler {
         labels,
         ..Filler::default()
     };
-    for (name, value) in fields {
+    for (name, value) in &outcome.fields {
         filler.texts.entry(name).or_default().push_back(value);
         filler.sent.insert((name, value));
     }
+    let has_moved_on = controls.iter().any(|control| {
+        control.kind == "hidden"
+            && !changes_by_itself(&control.name)
+            && filler.texts.contains_key(control.name.as_str())
+            && !filler.sent.contains(&(&control.name, &control.value))
+    });
+    filler.only_buttons = outcome.fields.is_empty() || (has_moved_on && outcome.status < 400);
+    let shown = hidden_input(SHOWN_FIELD, &describe(outcome, &controls));
     let filler = RefCell::new(filler);
     let inside =
         ["input", "textarea", "select", "button"].map(|tag| format!("{form} {tag}:not([form])"));
     let settings = RewriteStrSettings::new()
+        .append_element_content_handler(element!(form, |form| {
+            // Last, where hydration doesn't look.
+            form.append(&shown, ContentType::Html);
+            Ok(())
+        }))
         .append_element_content_handler(element!("select", |_| {
             filler.borrow_mut().chosen = None;
             Ok(())
@@ -56,12 +75,68 @@ pub(super) fn refill(html: &str, form: &str, fields: &[(String, String)]) -> Opt
     rewrite_str(html, settings).ok()
 }
 
-/// The form's `id`, and the text of every option, which is its value if it has no other.
-fn survey(html: &str, form: &str) -> Option<(Option<String>, VecDeque<String>)> {
-    let (mut id, labels) = (None, RefCell::new(VecDeque::new()));
+/// What the form sends if nobody touches it. Hidden fields are left out, as the app may have
+/// changed them, and so are choices that were not put back.
+fn describe(outcome: &Outcome, controls: &[Control]) -> String {
+    let is_choice = |kind: &str| matches!(kind, "checkbox" | "radio" | "select");
+    let ignored = controls.iter().filter(|control| {
+        control.kind == "hidden" || (control.is_secret && is_choice(&control.kind))
+    });
+    let ignored: Vec<_> = ignored
+        .map(|control| control.name.clone())
+        .filter(|name| !changes_by_itself(name))
+        .collect();
+    let secrets = controls.iter().filter(|control| control.is_secret);
+    let secrets: HashSet<_> = secrets.map(|control| &control.name).collect();
+    let visible = outcome
+        .fields
+        .iter()
+        .filter(|(name, _)| !secrets.contains(name));
+    shown::describe(&outcome.run, visible, &ignored)
+}
+
+struct Control {
+    name: String,
+    /// An input's type, or another control's tag.
+    kind: String,
+    value: String,
+    is_secret: bool,
+}
+
+impl Control {
+    fn of(element: &Element<'_, '_>) -> Option<Self> {
+        let name = attribute(element, "name").filter(|_| !element.has_attribute("disabled"))?;
+        let text = |name| attribute(element, name).unwrap_or_default();
+        let kind = match element.tag_name() {
+            tag if tag == "input" => text("type").to_lowercase(),
+            tag => tag,
+        };
+        Some(Self {
+            is_secret: is_secret(&name, &kind, &text("autocomplete"), ""),
+            value: text("value"),
+            name,
+            kind,
+        })
+    }
+}
+
+struct Survey {
+    form_id: Option<String>,
+    /// The text of every option, which is its value if it has no other.
+    labels: VecDeque<String>,
+    controls: Vec<Control>,
+}
+
+fn survey(html: &str, form: &str) -> Option<Survey> {
+    let (mut form_id, labels, mut controls) = (None, RefCell::new(VecDeque::new()), Vec::new());
+    let fields = ["input", "textarea", "select"].map(|tag| format!("{form} {tag}"));
     let settings = RewriteStrSettings::new()
         .append_element_content_handler(element!(form, |form| {
-            id = form.get_attribute("id");
+            form_id = form.get_attribute("id");
+            Ok(())
+        }))
+        .append_element_content_handler(element!(fields.join(","), |field| {
+            controls.extend(Control::of(field));
             Ok(())
         }))
         .append_element_content_handler(element!("option", |_| {
@@ -75,7 +150,11 @@ fn survey(html: &str, form: &str) -> Option<(Option<String>, VecDeque<String>)> 
             Ok(())
         }));
     rewrite_str(html, settings).ok()?;
-    Some((id, labels.into_inner()))
+    Some(Survey {
+        form_id,
+        labels: labels.into_inner(),
+        controls,
+    })
 }
 
 #[derive(Default)]
@@ -88,24 +167,27 @@ struct Filler<'a> {
     chosen: Option<HashSet<&'a str>>,
     /// The named button that sent the form, URL-encoded.
     submitter: Option<String>,
+    /// The fields stay as the app rendered them.
+    only_buttons: bool,
 }
 
 impl<'a> Filler<'a> {
     fn fill(&mut self, control: &mut Element<'_, '_>) -> HandlerResult {
-        let Some(name) = attribute(control, "name").filter(|_| !control.has_attribute("disabled"))
+        let Some(Control {
+            name,
+            kind,
+            is_secret,
+            ..
+        }) = Control::of(control)
         else {
             return Ok(());
-        };
-        let kind = match control.tag_name() {
-            tag if tag == "input" => attribute(control, "type")
-                .unwrap_or_default()
-                .to_lowercase(),
-            tag => tag,
         };
         let value = attribute(control, "value");
         let was_sent = |value: &str| self.sent.contains(&(&name, value));
         let texts = self.texts.get_mut(name.as_str());
         match kind.as_str() {
+            kind if self.only_buttons && !matches!(kind, "button" | "submit") => {}
+            "checkbox" | "radio" | "select" if is_secret => {}
             "checkbox" | "radio" => flag(
                 control,
                 "checked",
@@ -136,7 +218,9 @@ impl<'a> Filler<'a> {
             }
             "file" | "image" | "reset" => {}
             kind => match (kind, texts.and_then(VecDeque::pop_front)) {
-                ("hidden" | "password", _) | (_, None) => {}
+                (_, None) => {}
+                _ if is_secret || changes_by_itself(&name) => {}
+                ("hidden", _) if control.has_attribute(FRESH_ATTRIBUTE) => {}
                 ("select", Some(value)) => self.chosen = Some([value].into()),
                 // HTML drops one line end after the start tag.
                 ("textarea", Some(text)) if text.starts_with(['\r', '\n']) => {
@@ -182,7 +266,13 @@ fn flag(element: &mut Element<'_, '_>, name: &str, on: bool) -> HandlerResult {
 
 #[cfg(test)]
 mod tests {
+    use super::Outcome;
+
     fn refilled(controls: &str, fields: &[(&str, &str)]) -> String {
+        refilled_after(422, controls, fields)
+    }
+
+    fn refilled_after(status: u16, controls: &str, fields: &[(&str, &str)]) -> String {
         let fields: Vec<_> = fields
             .iter()
             .map(|(name, value)| (name.to_string(), value.to_string()))
@@ -191,12 +281,39 @@ mod tests {
             r#"<form data-onceform="f" id="mine">"#,
             r#"</form><input name="a">"#,
         );
-        let page = super::refill(&[start, controls, end].concat(), "f", &fields).unwrap();
-        page.strip_prefix(start)
-            .unwrap()
-            .strip_suffix(end)
-            .unwrap()
-            .to_owned()
+        let outcome = Outcome {
+            status,
+            form: "f".into(),
+            fields,
+            ..Outcome::default()
+        };
+        let page = super::refill(&[start, controls, end].concat(), &outcome).unwrap();
+        assert!(page.ends_with(end));
+        let (controls, _) = page
+            .split_once(r#"<input type="hidden" name="onceform_shown""#)
+            .unwrap();
+        controls.strip_prefix(start).unwrap().to_owned()
+    }
+
+    #[test]
+    fn text_goes_back_only_beside_the_version_that_it_was_based_on() {
+        let controls = "<input type=hidden name=version value=2><input name=note value=theirs>";
+        let sent = [("version", "1"), ("note", "mine")];
+        assert_eq!(refilled_after(200, controls, &sent), controls);
+        assert_eq!(
+            refilled_after(409, controls, &sent),
+            r#"<input type=hidden name=version value="1"><input name=note value="mine">"#
+        );
+        let managed = "<input type=hidden name=version value=2 data-onceform-fresh>";
+        assert_eq!(refilled_after(409, managed, &sent), managed);
+    }
+
+    #[test]
+    fn card_numbers_and_codes_are_not_written_back() {
+        let controls = "<input name=a autocomplete=off><input name=b autocomplete=cc-csc>\
+                        <input name=c autocomplete=one-time-code><input name=pin>";
+        let sent = [("a", "1"), ("b", "2"), ("c", "3"), ("pin", "4")];
+        assert_eq!(refilled(controls, &sent), controls);
     }
 
     #[test]
@@ -208,7 +325,7 @@ mod tests {
                 controls,
                 &[("a", "1"), ("a", r#""><b>&amp;"#), ("a", "\n</textarea>")]
             ),
-            "<input type=hidden name=a><INPUT name=a value=\"&quot;&gt;&lt;b&gt;&amp;amp;\">\
+            "<input type=hidden name=a value=\"1\"><INPUT name=a value=\"&quot;&gt;&lt;b&gt;&amp;amp;\">\
              <textarea name=a>\n\n&lt;/textarea&gt;</textarea>"
         );
     }

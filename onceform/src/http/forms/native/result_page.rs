@@ -1,0 +1,212 @@
+//! Shows a server function's result on the form's own page, after a native submit.
+//!
+//! The result and the fields wait in a sealed note, and the browser is redirected to the page with
+//! the submission's id, so that a refresh sends nothing.
+
+use axum::{
+    body::Body,
+    response::{IntoResponse, Response},
+};
+use bytes::Bytes;
+use http::{HeaderValue, Request, StatusCode, header};
+use serde::{Deserialize, Serialize};
+
+use super::{Notice, NoticeReason, Shown, read, refill::refill, repeated, way_back};
+use crate::{
+    SubmissionId,
+    engine::framing::hash_parts,
+    http::{
+        forms::{
+            Page,
+            rendering::{Rendering, is_html},
+            submit::{Submitted, did_nothing},
+        },
+        kept::REPLAYED,
+        request::Value,
+        service::Handler,
+    },
+    protocol::{FORM_FIELD, RESULT_PARAMETER, is_secret},
+    store::Key,
+};
+
+/// The note is this byte and an [`Outcome`] in postcard, sealed. Its two last fields follow as a
+/// pair. Format 1 lacks them.
+const FORMAT: u8 = 2;
+
+/// What a native submit came to.
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Outcome {
+    pub status: u16,
+    /// The server function's result, encoded as for a script.
+    pub body: Bytes,
+    pub replayed: bool,
+    pub token: String,
+    pub(super) action: [u8; 12],
+    pub(super) form: String,
+    /// What was entered, but for secrets and files.
+    pub(super) fields: Vec<(String, String)>,
+    #[serde(skip)]
+    pub did_nothing: bool,
+    /// The id of the submission that ran, which is another if this one was a repeat.
+    #[serde(skip)]
+    pub run: String,
+}
+
+impl Outcome {
+    fn new(page: &Page, submitted: &Submitted, result: &http::Response<Bytes>) -> Option<Self> {
+        let token = submitted.token?;
+        Some(Self {
+            status: result.status().as_u16(),
+            body: result.body().clone(),
+            replayed: result.headers().contains_key(&REPLAYED),
+            token: page.sign(&token),
+            action: token.action.path,
+            form: submitted.fields.text(FORM_FIELD)?.to_owned(),
+            fields: Vec::new(),
+            did_nothing: did_nothing(result),
+            run: repeated(result).unwrap_or(token.submission()).to_string(),
+        })
+    }
+
+    async fn write(&self, page: &Page, id: SubmissionId) -> Option<()> {
+        let plain = postcard::to_extend(&(self, self.did_nothing, &self.run), vec![FORMAT]).ok()?;
+        let note = page.engine().keyring.seal(page.browser(), &plain)?;
+        page.engine()
+            .write_note(note_key(page, id), &note)
+            .await
+            .ok()
+    }
+
+    async fn read(page: &Page, id: SubmissionId) -> Option<Self> {
+        let note = page.engine().read_note(note_key(page, id)).await.ok()??;
+        let plain = page.engine().keyring.open(page.browser(), &note)?;
+        let (format, encoded) = plain.split_first()?;
+        let (mut outcome, rest): (Self, _) = postcard::take_from_bytes(encoded).ok()?;
+        (outcome.did_nothing, outcome.run) = match *format {
+            1 => (false, id.to_string()),
+            FORMAT => postcard::from_bytes(rest).ok()?,
+            _ => return None,
+        };
+        Some(outcome)
+    }
+}
+
+fn note_key(page: &Page, id: SubmissionId) -> Key {
+    Key(hash_parts(&[b"result", page.browser(), id.as_bytes()]))
+}
+
+fn location(page: &Page, submitted: &Submitted, id: SubmissionId) -> String {
+    let back = way_back(page, Some(submitted));
+    let joint = if back.contains('?') { '&' } else { '?' };
+    format!("{back}{joint}{RESULT_PARAMETER}={id}")
+}
+
+pub(super) async fn lead_to_result(
+    page: &Page,
+    submitted: &Submitted,
+    response: Response,
+) -> Response {
+    let result = read(page, response).await;
+    let stored = async {
+        let id = submitted.token?.submission();
+        let outcome = Outcome {
+            fields: storable(submitted),
+            ..Outcome::new(page, submitted, result.as_ref()?)?
+        };
+        outcome.write(page, id).await?;
+        HeaderValue::try_from(location(page, submitted, id)).ok()
+    };
+    match (stored.await, result) {
+        (Some(location), Some(result)) => {
+            let mut headers = result.into_parts().0.headers;
+            headers.remove(header::CONTENT_LENGTH);
+            headers.insert(header::LOCATION, location);
+            (StatusCode::SEE_OTHER, headers).into_response()
+        }
+        (_, result) => {
+            let mut notice = Notice::new(page, Some(submitted), NoticeReason::Answered);
+            notice.result = result.map(|result| Shown::new(result, true));
+            notice.respond(page)
+        }
+    }
+}
+
+/// Links a notice to the page that shows the result which this submit's token already has.
+pub(super) async fn link(page: &Page, submitted: &Submitted, shown: &mut Shown) -> Option<()> {
+    let id = submitted
+        .token
+        .filter(|_| shown.link.is_none())?
+        .submission();
+    if Outcome::read(page, id).await.is_none() {
+        Outcome::new(page, submitted, &shown.response)?
+            .write(page, id)
+            .await?;
+    }
+    shown.link = Some(location(page, submitted, id));
+    Some(())
+}
+
+fn storable(submitted: &Submitted) -> Vec<(String, String)> {
+    let text = |bytes: &Bytes| String::from_utf8_lossy(bytes).into_owned();
+    let texts = submitted
+        .fields
+        .iter()
+        .filter_map(|field| match &field.value {
+            Value::Text(value) => Some((text(&field.name), text(value))),
+            Value::File(_) | Value::NoFile => None,
+        });
+    texts
+        .filter(|(name, value)| !is_secret(name, "", "", value))
+        .collect()
+}
+
+impl Page {
+    /// The result of a native submit, if this page was asked to show it for that form.
+    pub(crate) fn outcome(&self, action: &str, form: &str) -> Option<&Outcome> {
+        self.0.outcome.get().filter(|outcome| {
+            outcome.form == form && self.is_action(&outcome.action, action) && self.may_see(outcome)
+        })
+    }
+
+    /// A result is not for the next user at this browser.
+    fn may_see(&self, outcome: &Outcome) -> bool {
+        self.verify(outcome.token.as_bytes(), None).is_ok()
+    }
+
+    pub(in crate::http::forms) async fn show_result<H: Handler>(
+        self,
+        mut request: Request<Body>,
+        handler: H,
+    ) -> Result<Response, H::Error> {
+        let query = request.uri().query().unwrap_or_default().to_owned();
+        let Some(outcome) = self.asked_outcome(&query).await else {
+            return Rendering(self, handler).handle(request).await;
+        };
+        let outcome = self.0.outcome.get_or_init(|| outcome);
+        // The page must come back as text, to have its fields filled in.
+        request.headers_mut().remove(header::ACCEPT_ENCODING);
+        let response = Rendering(self.clone(), handler).handle(request).await?;
+        if !is_html(response.headers()) || !self.may_see(outcome) {
+            return Ok(response);
+        }
+        let (mut head, body) = response.into_parts();
+        head.headers.remove(header::CONTENT_LENGTH);
+        let Ok(html) = axum::body::to_bytes(body, usize::MAX).await else {
+            return Ok(StatusCode::INTERNAL_SERVER_ERROR.into_response());
+        };
+        let refilled = str::from_utf8(&html)
+            .ok()
+            .and_then(|html| refill(html, outcome));
+        Ok(Response::from_parts(
+            head,
+            refilled.map_or_else(|| html.into(), Body::from),
+        ))
+    }
+
+    async fn asked_outcome(&self, query: &str) -> Option<Outcome> {
+        let (_, id) = form_urlencoded::parse(query.as_bytes())
+            .filter(|(name, _)| name == RESULT_PARAMETER)
+            .last()?;
+        Outcome::read(self, id.parse().ok()?).await
+    }
+}
