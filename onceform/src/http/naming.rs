@@ -16,12 +16,11 @@ type Named<'a> = BoxFuture<'a, Result<Option<String>, Response>>;
 pub(super) struct Naming(Arc<dyn Fn(&mut Parts) -> Named<'_> + Send + Sync>);
 
 impl Naming {
-    pub fn new<E, F>(name: impl Fn(E) -> F + Send + Sync + 'static) -> Self
+    pub fn new<E, F>(name: impl FnOnce(E) -> F + Clone + Send + Sync + 'static) -> Self
     where
         E: FromRequestParts<()> + Send,
         F: Future<Output = Option<String>> + Send,
     {
-        let name = Arc::new(name);
         Self(Arc::new(move |parts| {
             let name = name.clone();
             Box::pin(async move {

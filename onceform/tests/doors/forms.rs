@@ -388,7 +388,7 @@ async fn a_route_that_lacks_the_guard_fails_loudly() {
     for head in [Request::get("/"), Request::post("/")] {
         let answer = send(&unguarded, head, "").await;
         assert_refused(&answer, 500, "misconfigured");
-        assert!(text(&answer).contains(".layer("));
+        assert!(text(&answer).contains("once.forms()"));
     }
     assert_eq!(app.runs(), 0);
 }

@@ -275,3 +275,29 @@ async fn a_key_that_is_used_for_other_content_is_told_to_take_a_new_one() {
     app.send(keyed("/key", "k"), "1").await;
     assert!(text(&app.send(keyed("/key", "k"), "2").await).contains("a new key"));
 }
+
+#[tokio::test]
+async fn a_key_that_a_proxy_has_folded_is_still_that_key() {
+    let app = App::new();
+    for (run, (key, folded)) in [
+        ("k1", ["k1, k1", "k1,k1,k1", r#""k1", k1"#]),
+        ("a,b", ["a,b, a,b", r#""a,b","a,b""#, " a,b "]),
+        ("k1, k2", ["k1, k2, k1, k2", "k1, k2", r#""k1, k2""#]),
+    ]
+    .into_iter()
+    .enumerate()
+    {
+        assert_ran(&app.send(keyed("/key", key), "").await, run + 1);
+        for key in folded {
+            assert_replayed(&app.send(keyed("/key", key), "").await, run + 1);
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_call_with_no_caller_is_told_how_to_authenticate() {
+    let call = http::Request::post("/key").header("idempotency-key", "k");
+    let answer = App::new().send(call, "").await;
+    assert_refused(&answer, 401, "caller-missing");
+    assert_eq!(answer.headers["www-authenticate"], "Bearer");
+}

@@ -4,14 +4,19 @@
 #![cfg(feature = "testing")]
 
 mod bodies;
+mod browser;
 mod content;
 mod faults;
 mod formats;
 mod forms;
+mod intent;
 mod keys;
+mod layers;
 mod limits;
 mod memory;
+mod mounting;
 mod native;
+mod origins;
 mod pages;
 mod responses;
 mod run;

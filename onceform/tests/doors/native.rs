@@ -1,41 +1,6 @@
 //! Submits that a browser makes with no script.
 
-use http::request::Builder as Head;
-use onceform::testing::Answer;
-
-use crate::support::*;
-
-fn navigation(form: &Form) -> Head {
-    form.bare(FORM)
-        .header("accept", "text/html,*/*;q=0.8")
-        .header("sec-fetch-site", "same-origin")
-}
-
-async fn submit(app: &App, form: &Form, fields: &str) -> Answer {
-    app.send(
-        navigation(form),
-        format!("{fields}&onceform_token={}", form.token),
-    )
-    .await
-}
-
-/// Presses the button on a refusal page.
-async fn resend(app: &App, form: &Form, page: &Answer) -> Answer {
-    let mut body = form_urlencoded::Serializer::new(String::new());
-    for hidden in text(page).split(r#"<input type="hidden" name=""#).skip(1) {
-        let name = hidden.split('"').next().unwrap();
-        body.append_pair(name, &input(text(page), name));
-    }
-    app.send(navigation(form), body.finish()).await
-}
-
-async fn reloaded(app: &App, form: &Form) -> Form {
-    app.open_as(
-        "/form",
-        http::Request::builder().header("cookie", &form.cookie),
-    )
-    .await
-}
+use crate::{browser::*, support::*};
 
 #[tokio::test(start_paused = true)]
 async fn an_expired_or_lost_token_takes_one_click_and_keeps_the_text() {
@@ -65,18 +30,117 @@ async fn an_expired_or_lost_token_takes_one_click_and_keeps_the_text() {
 }
 
 #[tokio::test]
-async fn changed_content_is_offered_as_new_and_a_password_is_asked_for_again() {
+async fn changed_content_is_told_what_became_of_the_first_and_can_be_sent_too() {
     let app = App::new();
     let form = app.open("/form").await;
     submit(&app, &form, "a=1").await;
-    let page = submit(&app, &form, "a=2&New_Password=hunter2").await;
+    let page = submit(&app, &form, "a=2").await;
     assert_eq!(page.status, 422);
-    assert!(
-        text(&page).contains("Send as new")
-            && text(&page).contains(r#"type="password""#)
-            && !text(&page).contains("hunter2")
-    );
+    assert_asks_after(&page, 1);
     assert_ran(&resend(&app, &form, &page).await, 2);
+}
+
+#[tokio::test]
+async fn a_notice_shows_nothing_that_was_entered_and_sends_it_back_byte_for_byte() {
+    const TYPED: &str = "pin=9137&card=4242424242424242&cvc=8264&New_Password=hunter2\
+        &reset_password_token=opensesame&name=%D5%C5%C8%FD&text=a%0Db%0Ac%00+d";
+    let app = App::new();
+    let form = Form {
+        token: String::new(),
+        ..app.open("/form").await
+    };
+    let page = submit(&app, &form, TYPED).await;
+    let readable = text(&page).replace(&input(text(&page), "onceform_sealed"), "");
+    let readable = readable.replace(&input(text(&page), "onceform_token"), "");
+    for secret in ["9137", "4242", "8264", "hunter2", "opensesame"] {
+        assert!(!readable.contains(secret), "{secret}");
+    }
+    assert_ran(&resend(&app, &form, &page).await, 1);
+    assert_eq!(*app.runs.last_body.lock(), TYPED);
+}
+
+#[tokio::test]
+async fn a_form_at_the_size_limit_goes_through_a_notice() {
+    let app = App::new();
+    let form = Form {
+        token: String::new(),
+        ..app.open("/form").await
+    };
+    let typed = format!("a={}", "x".repeat((2 << 20) - 20));
+    let page = submit(&app, &form, &typed).await;
+    assert_ran(&resend(&app, &form, &page).await, 1);
+    assert!(*app.runs.last_body.lock() == typed);
+}
+
+#[tokio::test(start_paused = true)]
+async fn what_a_notice_carries_opens_only_for_its_browser_and_action_and_for_a_day() {
+    let app = App::new();
+    let form = Form {
+        token: String::new(),
+        ..app.open("/form").await
+    };
+    let page = submit(&app, &form, "a=1").await;
+    let other_action = Form {
+        action: "/stamped".into(),
+        ..form.clone()
+    };
+    for other in [app.open("/form").await, other_action] {
+        let refused = resend(&app, &other, &page).await;
+        assert!(refused.status == 403 && !text(&refused).contains("<form"));
+    }
+    pass(HOUR * 25).await;
+    assert_eq!(
+        (resend(&app, &form, &page).await.status.as_u16(), app.runs()),
+        (403, 0)
+    );
+}
+
+#[tokio::test]
+async fn a_page_that_hides_its_origin_over_http_still_gets_a_way_on() {
+    let app = App::new();
+    let form = Form {
+        token: String::new(),
+        ..app.open("/form").await
+    };
+    let hidden = form
+        .bare(FORM)
+        .header("accept", "text/html")
+        .header("origin", "null");
+    let page = app.send(hidden, "a=1").await;
+    assert_ran(&resend(&app, &form, &page).await, 1);
+}
+
+#[tokio::test]
+async fn the_app_can_style_and_translate_a_notice() {
+    let once = onceform::Onceform::new(onceform::store::MemoryStore::new(), secret('a'));
+    let pages = |notice: &onceform::Notice| {
+        let mut words = notice.words();
+        let language = notice.headers()["accept-language"].to_str().unwrap();
+        (words.title, words.button) = ("Nicht <gesendet>".into(), "Senden".into());
+        format!("<html lang={language}>{}", notice.html(&words))
+    };
+    let router = axum::Router::new()
+        .merge(once.route("/form", async || ""))
+        .layer(once.forms().pages(pages));
+    let head = http::Request::post("/form")
+        .header("content-type", FORM)
+        .header("accept", "text/html")
+        .header("accept-language", "de");
+    let page = send(&router, head, "a=1").await;
+    assert_eq!(page.status, 400);
+    for part in [
+        "<html lang=de>",
+        "<h1>Nicht &lt;gesendet&gt;</h1>",
+        "<button>Senden</button>",
+    ] {
+        assert!(text(&page).contains(part), "{page:?}");
+    }
+    assert!(
+        !page.headers["content-security-policy"]
+            .to_str()
+            .unwrap()
+            .contains("default-src")
+    );
 }
 
 #[tokio::test]
@@ -131,118 +195,46 @@ async fn the_way_back_never_leaves_the_site() {
 }
 
 #[tokio::test(start_paused = true)]
-async fn a_reloaded_page_joins_the_submit_that_was_never_answered() {
-    for wait in [0, 2] {
-        let app = App::new();
-        let form = app.open("/form").await;
-        let body = format!("a=1&onceform_token={}", form.token).leak();
-        app.send_and_leave(navigation(&form).header("x-sleep", 5), body)
-            .await;
-        pass(MINUTE * wait).await;
-        let reload = reloaded(&app, &form).await;
-        assert_replayed(&submit(&app, &reload, "a=1").await, 1);
-        assert_replayed(&app.send(reload.post(), "a=1").await, 1);
-        pass(HOUR).await;
-        assert_replayed(&submit(&app, &reload, "a=1").await, 1);
-        assert_ran(&submit(&app, &reloaded(&app, &form).await, "a=1").await, 2);
-    }
-}
-
-#[tokio::test]
-async fn a_reloaded_page_joins_the_submit_that_its_script_left_open() {
-    let app = App::new();
-    let form = app.open("/form").await;
-    app.send(form.post(), "a=1").await;
-    let reload = reloaded(&app, &form).await;
-    let open = Form {
-        cookie: format!("{}; onceform_open_f1={}", form.cookie, form.token),
-        ..reload.clone()
-    };
-    assert_replayed(&submit(&app, &open, "a=1&onceform_form=f1").await, 1);
-    assert_replayed(&submit(&app, &reload, "a=1&onceform_form=f1").await, 1);
-    let other_form = Form {
-        cookie: open.cookie,
-        ..reloaded(&app, &form).await
-    };
-    assert_ran(&submit(&app, &other_form, "a=1&onceform_form=f2").await, 2);
-}
-
-#[tokio::test]
-async fn a_spent_form_stays_spent_until_it_is_edited_or_tried_again() {
-    let app = App::new();
-    let form = app.open("/form").await;
-    submit(&app, &form, "a=1&action=pay").await;
-    let spent = format!("onceform_spent={}", form.token);
-    let result_page = reloaded(&app, &form).await;
-    assert_replayed(
-        &submit(&app, &result_page, &format!("a=1&action=pay&{spent}")).await,
-        1,
-    );
-    assert_ran(
-        &submit(&app, &result_page, &format!("a=2&action=pay&{spent}")).await,
-        2,
-    );
-    assert_ran(
-        &submit(
-            &app,
-            &reloaded(&app, &form).await,
-            &format!("a=1&{spent}&onceform_again=action%3Dpay"),
-        )
-        .await,
-        3,
-    );
-    assert_eq!(*app.runs.last_body.lock(), "a=1&action=pay");
-}
-
-#[tokio::test(start_paused = true)]
-async fn a_join_that_is_refused_says_why_and_spends_nothing() {
-    let app = App::new();
-    let form = app.open("/form").await;
-    app.send_and_leave(form.post().header("x-sleep", 15), "a=1")
-        .await;
-    let cookie = format!("{}; onceform_open_={}", form.cookie, form.token);
-    let reload = Form {
-        cookie,
-        ..reloaded(&app, &form).await
-    };
-    assert_eq!(submit(&app, &reload, "a=2").await.status, 422);
-    let waiting = submit(&app, &reload, "a=1").await;
-    assert_eq!(waiting.status, 409);
-    assert_replayed(&resend(&app, &form, &waiting).await, 1);
-}
-
-#[tokio::test]
-async fn a_refusal_that_is_shown_twice_offers_one_run() {
+async fn a_refusal_that_is_shown_twice_offers_one_run_and_hours_later_another() {
     for token in ["", "foreign"] {
         let app = App::new();
         let form = Form {
             token: token.into(),
             ..app.open("/form").await
         };
-        assert_ran(
-            &resend(&app, &form, &submit(&app, &form, "a=1").await).await,
-            1,
-        );
-        assert_replayed(
-            &resend(&app, &form, &submit(&app, &form, "a=1").await).await,
-            1,
-        );
-        assert_ran(
-            &resend(&app, &form, &submit(&app, &form, "a=2").await).await,
-            2,
-        );
+        let confirm = async || resend(&app, &form, &submit(&app, &form, "a=1").await).await;
+        assert_ran(&confirm().await, 1);
+        assert_asks_after(&confirm().await, 1);
+        pass(HOUR * 3).await;
+        assert_ran(&confirm().await, 2);
     }
 }
 
 #[tokio::test]
-async fn a_multipart_form_is_sent_again_as_multipart() {
+async fn a_multipart_form_gets_its_text_back_and_its_file_chosen_again() {
     let app = App::new();
     let form = app.open("/form").await;
-    let (kind, body) = multipart("x", &[("a", b"1")]);
-    let page = app
-        .send(form.bare(&kind).header("accept", "text/html"), body)
-        .await;
-    assert!(text(&page).contains(r#"enctype="multipart/form-data""#));
+    let file: (&str, &[u8]) = ("photo; filename=a.png", b"pixels");
+    let (kind, body) = multipart("x", &[("name", b"\xD5\xC5\r\n--"), file]);
+    let page = app.send(navigation_as(&form, &kind), body).await;
+    assert!(text(&page).contains(r#"<input type="file" name="photo" required>"#));
+    assert_ran(&press(&app, &form, &page, &["hidden"], &[file]).await, 1);
+
+    let body = app.runs.last_body.lock().clone();
+    let mut parts =
+        multer::Multipart::new(axum::body::Body::from(body).into_data_stream(), "notice");
+    let mut received = Vec::new();
+    while let Some(part) = parts.next_field().await.unwrap() {
+        received.push((part.name().unwrap().to_owned(), part.bytes().await.unwrap()));
+    }
+    received.retain(|(name, _)| !name.starts_with("onceform_"));
+    assert_eq!(
+        received,
+        [
+            ("name".into(), b"\xD5\xC5\r\n--"[..].into()),
+            ("photo".into(), "pixels".into())
+        ]
+    );
 }
 
 #[tokio::test]
@@ -253,50 +245,6 @@ async fn a_store_full_of_tokens_still_takes_a_native_submit() {
     app.copies(http::Request::get("/onceform/token?action=/form"), "", 200)
         .await;
     assert_ran(&submit(&app, &form, "a=1").await, 1);
-}
-
-#[tokio::test]
-async fn a_joined_submit_that_did_nothing_leaves_the_reloaded_page_free_to_send_again() {
-    let app = App::new();
-    let form = app.open("/form").await;
-    let reload = reloaded(&app, &form).await;
-    let rejected = navigation(&reload)
-        .header("cookie", format!("onceform_open_={}", form.token))
-        .header("x-do", "nothing");
-    let body = format!("a=wrong&onceform_token={}", reload.token);
-    assert_ran(&app.send(rejected, body).await, 1);
-    let earlier = app.last_submission().id();
-
-    assert_ran(&submit(&app, &reload, "a=right").await, 2);
-    assert_ne!(app.last_submission().id(), earlier);
-}
-
-#[tokio::test(start_paused = true)]
-async fn every_click_on_a_reloaded_page_is_warned_of_a_submit_whose_outcome_is_unknown() {
-    let app = App::new();
-    let (twin, form) = (app.twin(), app.open("/form").await);
-    let body = format!("a=1&onceform_token={}", form.token).leak();
-    app.die_during(navigation(&form), body).await;
-    let reload = reloaded(&twin, &form).await;
-    assert_eq!(submit(&twin, &reload, "a=1").await.status, 500);
-    let warning = submit(&twin, &reload, "a=1").await;
-    assert_eq!((warning.status.as_u16(), app.runs()), (500, 1));
-    assert_ran(&resend(&twin, &reload, &warning).await, 2);
-}
-
-#[tokio::test(start_paused = true)]
-async fn every_click_on_a_reloaded_page_is_told_of_a_submit_whose_result_was_not_kept() {
-    let app = App::with(|settings| settings.max_result(1));
-    let form = app.open("/form").await;
-    let body = format!("a=1&onceform_token={}", form.token).leak();
-    app.send_and_leave(navigation(&form).header("x-sleep", 5), body)
-        .await;
-    let reload = reloaded(&app, &form).await;
-    for _ in 0..2 {
-        let told = submit(&app, &reload, "a=1").await;
-        assert_eq!((told.status.as_u16(), app.runs()), (410, 1));
-    }
-    assert_ran(&submit(&app, &reloaded(&app, &form).await, "a=1").await, 2);
 }
 
 #[tokio::test]

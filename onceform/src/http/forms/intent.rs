@@ -7,17 +7,12 @@ use crate::{
     protocol::changes_by_itself,
 };
 
-/// Hashes the fields that count. A blank field counts as an absent one.
+/// Hashes the fields that count.
 pub(super) fn hash(fields: &Fields, ignored: &[String]) -> [u8; 32] {
     let all: Vec<&Field> = fields.iter().collect();
     let counted = all.iter().enumerate().filter_map(|(index, &field)| {
         let name = String::from_utf8_lossy(&field.name);
-        let is_blank = match &field.value {
-            Value::Text(text) => text.is_empty(),
-            Value::File(_) => false,
-            Value::NoFile => true,
-        };
-        if is_blank || changes_by_itself(&name) || ignored.iter().any(|other| *other == name) {
+        if changes_by_itself(&name) || ignored.iter().any(|other| *other == name) {
             return None;
         }
         // The names say which image button it was, and the values only where it was hit.

@@ -34,7 +34,7 @@ impl Onceform {
     ///     .layer(SessionManagerLayer::new(tower_sessions::MemoryStore::default()))
     ///     .layer(once.forms());
     /// ```
-    pub fn user<E, F>(&self, name: impl Fn(E) -> F + Send + Sync + 'static) -> UserLayer
+    pub fn user<E, F>(&self, name: impl FnOnce(E) -> F + Clone + Send + Sync + 'static) -> UserLayer
     where
         E: FromRequestParts<()> + Send,
         F: Future<Output = Option<String>> + Send,

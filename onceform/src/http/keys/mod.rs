@@ -72,7 +72,10 @@ impl Onceform {
     }
 
     /// Like [`keys`](Self::keys), with an async function of one axum extractor to name the caller.
-    pub fn keys_async<E, F>(&self, caller: impl Fn(E) -> F + Send + Sync + 'static) -> KeysLayer
+    pub fn keys_async<E, F>(
+        &self,
+        caller: impl FnOnce(E) -> F + Clone + Send + Sync + 'static,
+    ) -> KeysLayer
     where
         E: FromRequestParts<()> + Send,
         F: Future<Output = Option<String>> + Send,

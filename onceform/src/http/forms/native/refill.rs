@@ -40,6 +40,7 @@ pub(super) fn refill(html: &str, outcome: &Outcome) -> Option<String> {
     }
     let has_moved_on = controls.iter().any(|control| {
         control.kind == "hidden"
+            && !control.is_secret
             && !changes_by_itself(&control.name)
             && filler.texts.contains_key(control.name.as_str())
             && !filler.sent.contains(&(&control.name, &control.value))
@@ -91,7 +92,10 @@ fn describe(outcome: &Outcome, controls: &[Control]) -> String {
     let visible = outcome
         .fields
         .iter()
-        .filter(|(name, _)| !secrets.contains(name));
+        .map(|(name, value)| match secrets.contains(name) {
+            true => (name.clone(), String::new()),
+            false => (name.clone(), value.clone()),
+        });
     shown::describe(&outcome.run, visible, &ignored)
 }
 
@@ -112,7 +116,7 @@ impl Control {
             tag => tag,
         };
         Some(Self {
-            is_secret: is_secret(&name, &kind, &text("autocomplete"), ""),
+            is_secret: is_secret(&name, &kind, &text("autocomplete"), &text("value")),
             value: text("value"),
             name,
             kind,

@@ -43,7 +43,7 @@ pub(crate) struct Outcome {
     pub token: String,
     pub(super) action: [u8; 12],
     pub(super) form: String,
-    /// What was entered, but for secrets and files.
+    /// What was entered. Secrets and files are blank.
     pub(super) fields: Vec<(String, String)>,
     #[serde(skip)]
     pub did_nothing: bool,
@@ -148,16 +148,16 @@ pub(super) async fn link(page: &Page, submitted: &Submitted, shown: &mut Shown) 
 
 fn storable(submitted: &Submitted) -> Vec<(String, String)> {
     let text = |bytes: &Bytes| String::from_utf8_lossy(bytes).into_owned();
-    let texts = submitted
-        .fields
-        .iter()
-        .filter_map(|field| match &field.value {
-            Value::Text(value) => Some((text(&field.name), text(value))),
+    let fields = submitted.fields.iter().map(|field| {
+        let name = text(&field.name);
+        let value = match &field.value {
+            Value::Text(value) => Some(text(value)),
             Value::File(_) | Value::NoFile => None,
-        });
-    texts
-        .filter(|(name, value)| !is_secret(name, "", "", value))
-        .collect()
+        };
+        let value = value.filter(|value| !is_secret(&name, "", "", value));
+        (name, value.unwrap_or_default())
+    });
+    fields.collect()
 }
 
 impl Page {

@@ -14,16 +14,16 @@ use crate::{
 };
 
 #[cfg(feature = "leptos")]
-pub(super) fn describe<'a>(
+pub(super) fn describe(
     run: &str,
-    visible: impl Iterator<Item = &'a (String, String)>,
+    visible: impl Iterator<Item = (String, String)>,
     ignored: &[String],
 ) -> String {
     use crate::http::request::{Field, Value};
 
     let fields = visible.map(|(name, value)| Field {
-        name: name.clone().into(),
-        value: Value::Text(value.clone().into()),
+        name: name.into(),
+        value: Value::Text(value.into()),
     });
     let mut description = form_urlencoded::Serializer::new(String::new());
     description.append_key_only(run);
