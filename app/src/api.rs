@@ -6,7 +6,7 @@ use leptos::prelude::*;
 use leptos::server_fn::codec::GetUrl;
 
 #[cfg(feature = "ssr")]
-use crate::backend::Customer;
+use crate::backend::{Customer, Delay};
 use crate::model::{Account, Order, ShopError};
 #[cfg(feature = "ssr")]
 use crate::model::{Draft, ErrorKind};
@@ -37,6 +37,12 @@ pub async fn place_order(
         name,
         address,
     };
+    if let Some(Delay(delay)) =
+        with_context(|request: &http::request::Parts| request.extensions.get().copied()).flatten()
+    {
+        tracing::info!("slowing the handler");
+        tokio::time::sleep(delay).await;
+    }
     customer
         .place_order(&submission().await?, &draft)
         .await

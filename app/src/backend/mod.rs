@@ -57,6 +57,10 @@ impl Customer {
     }
 }
 
+/// A request extension that makes an order take longer. The lab sets it.
+#[derive(Clone, Copy)]
+pub struct Delay(pub Duration);
+
 impl Shop {
     /// Creates the tables that are missing.
     pub async fn open(pool: AnyPool, locks: Locks) -> Result<Self, sql::Error> {

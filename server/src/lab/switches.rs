@@ -5,6 +5,7 @@ use std::io;
 use std::time::Duration;
 
 use app::api::PlaceOrder;
+use app::backend::Delay;
 use axum::Router;
 use axum::body::{Body, Bytes};
 use axum::extract::{Request, State};
@@ -76,10 +77,12 @@ fn is_on(switch: &str, request: &Request) -> bool {
             .is_some()
 }
 
-pub async fn slow_handler(request: Request, next: Next) -> Response {
+/// The handler itself waits, since only it is inside the guard.
+pub async fn slow_handler(mut request: Request, next: Next) -> Response {
     if is_on(SLOW, &request) {
-        tracing::info!("slowing the handler");
-        tokio::time::sleep(Duration::from_secs(2)).await;
+        request
+            .extensions_mut()
+            .insert(Delay(Duration::from_secs(2)));
     }
     next.run(request).await
 }
