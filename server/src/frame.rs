@@ -1,6 +1,7 @@
 //! What every page has around its content.
 
 use leptos::prelude::*;
+use onceform::Notice;
 
 /// The pages that the masthead links to.
 #[derive(Clone, Copy, PartialEq)]
@@ -15,8 +16,6 @@ pub fn Frame(
     tab: Tab,
     /// Whether the lab is on.
     lab: bool,
-    heading: &'static str,
-    intro: &'static str,
     scripts: AnyView,
     children: Children,
 ) -> impl IntoView {
@@ -49,15 +48,29 @@ pub fn Frame(
                         {lab.then(|| view! { <a href="/lab" aria-current=current(Tab::Lab)>"Lab"</a> })}
                     </nav>
                 </header>
-                <main>
-                    <div class="intro">
-                        <h1>{heading}</h1>
-                        <p>{intro}</p>
-                    </div>
-                    {children()}
-                </main>
+                <main>{children()}</main>
                 <footer>"A demonstration of Onceform. The money isn't real, and nothing is delivered."</footer>
             </body>
         </html>
     }
+}
+
+#[component]
+pub fn Intro(heading: &'static str, intro: &'static str) -> impl IntoView {
+    view! {
+        <div class="intro">
+            <h1>{heading}</h1>
+            <p>{intro}</p>
+        </div>
+    }
+}
+
+/// Puts a page of the kit's own, such as a refusal of a submit without a script, in the frame.
+pub fn notice_page(notice: &Notice, lab: bool) -> String {
+    let html = notice.html(&notice.words());
+    let page = || {
+        view! { <Frame tab=Tab::Shop lab scripts=().into_any()><div inner_html=html /></Frame> }
+            .to_html()
+    };
+    Owner::new().with(page)
 }

@@ -18,7 +18,7 @@ use tower_http::trace::TraceLayer;
 use crate::lab::{self, switches};
 use crate::services::Services;
 use crate::settings::Settings;
-use crate::{operations, shop};
+use crate::{frame, operations, shop};
 
 pub async fn router(
     settings: &Settings,
@@ -26,12 +26,15 @@ pub async fn router(
     metrics: PrometheusHandle,
 ) -> anyhow::Result<Router> {
     let once = &services.once;
+    let lab_is_on = settings.lab;
     // Each does its work in the SQL dedup guard, which is what makes a route resumable.
     let forms = once
         .forms()
+        .pages(move |notice| frame::notice_page(notice, lab_is_on))
         .server_fn::<PlaceOrder>()
         .resumable(CHANGES)
         .server_fn::<SaveNote>()
+        .repeatable()
         .resumable(CHANGES)
         .server_fn::<CancelOrder>()
         .resumable(CHANGES);

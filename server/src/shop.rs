@@ -14,7 +14,7 @@ use axum_extra::extract::cookie::{Cookie, CookieJar, SameSite};
 use leptos::prelude::*;
 use serde::Deserialize;
 
-use crate::frame::{Frame, Tab};
+use crate::frame::{Frame, Intro, Tab};
 use crate::lab::switches::Switches;
 use crate::last_sent::LastSent;
 
@@ -122,7 +122,8 @@ async fn render(site: Site, screen: Screen, account: Account, request: Parts) ->
             <HydrationScripts options=options.clone() />
         };
         view! {
-            <Frame tab lab heading intro scripts=scripts.into_any()>
+            <Frame tab lab scripts=scripts.into_any()>
+                <Intro heading intro />
                 <div class="stack">
                     <div id=ROOT_ID class="columns"><App /></div>
                     {(lab && tab == Tab::Shop).then(Switches)}

@@ -69,7 +69,7 @@ for (const wasm of [true, false]) {
       await checkout.button.click();
       await expect(checkout.status).toContainText("We didn't send it twice");
       await checkout.expectOrders(2, "$9,944.50");
-      await page.getByRole("button", { name: "Order it again" }).click();
+      await checkout.orderAgain();
       await checkout.expectOrders(3, "$9,907.50");
     });
 

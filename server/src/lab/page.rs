@@ -4,7 +4,7 @@ use axum::response::Html;
 use leptos::prelude::*;
 
 use super::guard::Guard;
-use crate::frame::{Frame, Tab};
+use crate::frame::{Frame, Intro, Tab};
 
 struct About {
     title: &'static str,
@@ -86,13 +86,11 @@ pub async fn page() -> Html<String> {
     let page = || {
         let scripts = view! { <script type="module" src="/lab.js"></script> };
         view! {
-            <Frame
-                tab=Tab::Lab
-                lab=true
-                heading="Choose a guard"
-                intro="Each guard stands alone here, with nothing behind it to hide a failure. Fire real duplicates at one, and see how many the database counts."
-                scripts=scripts.into_any()
-            >
+            <Frame tab=Tab::Lab lab=true scripts=scripts.into_any()>
+                <Intro
+                    heading="Choose a guard"
+                    intro="Each guard stands alone here, with nothing behind it to hide a failure. Fire real duplicates at one, and see how many the database counts."
+                />
                 <Dials />
                 <div id="load-error" class="notice bad" hidden>
                     <p role="alert">"The list of guards didn't load, so nothing can be fired yet."</p>
