@@ -37,7 +37,7 @@ pub(super) fn NoteForm(order: Order, cancelled: Signal<bool>, live: LiveAccount)
         let answer = action.value().get();
         let version =
             answer.and_then(|answer| answer.map_or_else(|error| error.note_version, Some));
-        version.or(*earlier?)
+        version.or(earlier.copied().flatten())
     });
     let reported = move || {
         reported
