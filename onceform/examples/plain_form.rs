@@ -13,9 +13,9 @@ struct Contact {
 }
 
 async fn form(page: Page) -> Result<Html<String>, Refusal> {
-    let hidden = page.hidden_fields("/")?;
+    let hidden = page.hidden_fields("/contact")?;
     Ok(Html(format!(
-        "<form method=post>{hidden}<textarea name=message></textarea><button>Send</button></form>"
+        "<form method=post action=/contact>{hidden}<textarea name=message></textarea><button>Send</button></form>"
     )))
 }
 
@@ -27,7 +27,7 @@ async fn send(Form(contact): Form<Contact>) -> String {
 fn app(once: &Onceform) -> Router {
     Router::new()
         .route("/", get(form))
-        .merge(once.route("/", send))
+        .merge(once.route("/contact", send))
         .layer(once.forms())
 }
 
@@ -44,7 +44,7 @@ async fn main() -> std::io::Result<()> {
 async fn twenty_clicks_send_one_message() {
     let app = app(&Onceform::new(MemoryStore::new(), Secret::random()));
     let answers = onceform::testing::Browser::new(&app)
-        .submit("/", "message=Hello", 20)
+        .submit("/contact", "message=Hello", 20)
         .await;
     assert!(
         answers

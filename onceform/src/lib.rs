@@ -65,7 +65,9 @@ mod manual {
         locks = "docs/locks.md",
         production = "docs/production.md",
         redis = "docs/redis.md",
+        routes = "docs/routes.md",
         sql = "docs/sql.md",
         testing = "docs/testing.md",
+        without_script = "docs/without-script.md",
     }
 }

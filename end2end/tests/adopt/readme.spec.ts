@@ -44,8 +44,7 @@ for (const source of ["package", "git"]) {
     let posts = 0;
     let bothSent = () => {};
     const both = new Promise<void>((resolve) => (bothSent = resolve));
-    await page.route(url, async (route) => {
-      if (route.request().method() !== "POST") return route.continue();
+    await page.route(`${url}order`, async (route) => {
       const response = await route.fetch();
       if (++posts === 2) bothSent();
       await both;
@@ -61,6 +60,10 @@ for (const source of ["package", "git"]) {
     expect(posts).toBe(2);
 
     await page.goto(url);
+    await page.getByRole("button").click();
+    await expect(page.getByRole("heading", { name: "Already sent" })).toBeVisible();
+    await expect(page.getByText("Order 1 is placed.")).toBeVisible();
+    await page.getByRole("checkbox").check();
     await page.getByRole("button").click();
     await expect(page.getByText("Order 2 is placed.")).toBeVisible();
   });

@@ -43,10 +43,17 @@ const RECORDS: [(&str, &str); 7] = [
     ("-LV-d-R_qnxtWoa7O6An7g", "AQABAAAAAAAAAAA="),
 ];
 
-#[tokio::test(start_paused = true)]
-async fn tokens_and_records_of_format_1_open_whole() {
-    let app = App::new();
-    for (id, value) in RECORDS {
+/// The note behind a result page, in format 1, with its browser's cookie and its page.
+#[cfg(feature = "leptos")]
+const RESULT: [&str; 4] = [
+    "1K3rvDc6nqads5OXpE5Kdg",
+    "AQOI0RXpiSpolqf4DCAjAZpo62ChIXO2cm6CzrHASCTVwwCljjysBOJvJ/DYViF4N/2ZNF+8hUZOdMeVgcIh4aEfkEkXb3IbFP5c9T4U68W1HdUH0jjqRO/s/fZ7eLiiKCiyqPOP/Ama+IXXCK199TZ3vxbsq29oDbqx0/hsm6omkFDAx9/qC56x3R8/RvS5pVM3cVHoAQjvr0SxpHLqfM2rEoV/Z1F/BJ9H5/BYOT7zTl3iphNEsyWp0sf0yW6042Bez3q3gt70VE5TW4o3/WJW4Xab7calwVPO8wSVtZolHwgW",
+    "onceform_browser=X-ehPFI6SmoPfS7eLmk0yQ",
+    "/?onceform_result=HbVE-xnUjuSOq28IvpoYog",
+];
+
+async fn store(app: &App, records: &[(&str, &str)]) {
+    for (id, value) in records {
         let key = Key(*id.parse::<SubmissionId>().unwrap().as_bytes());
         let put = Some(Put {
             value: STANDARD.decode(value).unwrap().into(),
@@ -63,6 +70,31 @@ async fn tokens_and_records_of_format_1_open_whole() {
             .await
             .unwrap();
     }
+}
+
+#[cfg(feature = "leptos")]
+#[tokio::test]
+async fn a_result_page_of_format_1_gets_its_fields_back() {
+    let (app, [id, note, cookie, page]) = (App::new(), RESULT);
+    store(&app, &[(id, note)]).await;
+    let form = axum::response::Html(r#"<form data-onceform="f"><input name="order[note]"></form>"#);
+    let router = axum::Router::new()
+        .route("/", axum::routing::get(form))
+        .layer(app.once.user(async |_: http::HeaderMap| None))
+        .layer(app.once.forms());
+    let page = send(
+        &router,
+        http::Request::get(page).header("cookie", cookie),
+        "",
+    )
+    .await;
+    assert_eq!(input(text(&page), "order[note]"), "Zoë");
+}
+
+#[tokio::test(start_paused = true)]
+async fn tokens_and_records_of_format_1_open_whole() {
+    let app = App::new();
+    store(&app, &RECORDS).await;
     let form = |[cookie, token]: [&str; 2]| Form {
         action: "/form".into(),
         cookie: cookie.into(),
