@@ -2,7 +2,7 @@
 
 use std::{env, net::SocketAddr, process::Command, time::Duration};
 
-use axum::{Router, extract::State, http::StatusCode, routing::post};
+use axum::{Router, extract::State, http::StatusCode};
 use onceform::{
     Onceform, Secret, Submission,
     sql::{Dedup, Error},
