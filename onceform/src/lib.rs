@@ -17,6 +17,8 @@
 pub mod protocol;
 
 #[cfg(feature = "leptos")]
+mod client;
+#[cfg(feature = "leptos")]
 pub mod form;
 
 #[cfg(not(target_arch = "wasm32"))]

@@ -9,9 +9,13 @@ use leptos::{context::Provider, html, prelude::*};
 
 use super::{
     FormHandle, Status,
-    opening::{FAMILY_ATTRIBUTE, ID_ATTRIBUTE, PREFIX_ATTRIBUTE, REPLY_ATTRIBUTE, USER_ATTRIBUTE},
+    opening::{FAMILY_ATTRIBUTE, REPLY_ATTRIBUTE},
+    seek::Seek,
 };
-use crate::protocol::{AGAIN_FIELD, FORM_FIELD, PAGE_FIELD, SPENT_FIELD, TOKEN_FIELD};
+use crate::{
+    client::markup::{ID_ATTRIBUTE, PREFIX_ATTRIBUTE, USER_ATTRIBUTE},
+    protocol::{FORM_FIELD, PAGE_FIELD, REPEATABLE_FIELD, SPENT_FIELD, TOKEN_FIELD},
+};
 
 /// Whether the form's children have placed its status line.
 #[derive(Clone, Default)]
@@ -38,6 +42,16 @@ pub fn OnceForm(
     #[cfg(target_arch = "wasm32")]
     super::browser::mount(node_ref, core.clone());
 
+    let mut kits_fields = [
+        hidden(TOKEN_FIELD, &opening.token),
+        hidden(FORM_FIELD, opening.id.as_deref().unwrap_or_default()),
+        hidden(PAGE_FIELD, &opening.page),
+        hidden(SPENT_FIELD, opening.spent.as_deref().unwrap_or_default()),
+    ]
+    .concat();
+    if core.options.repeatable {
+        kits_fields += &hidden(REPEATABLE_FIELD, "1");
+    }
     let content = move || {
         let placed = StatusPlaced::default();
         provide_context(placed.clone());
@@ -55,26 +69,28 @@ pub fn OnceForm(
                 "post"
             },
         )
-        .attr(ID_ATTRIBUTE, opening.id.clone())
+        .attr(ID_ATTRIBUTE, opening.id)
         .attr(FAMILY_ATTRIBUTE, core.seat.attribute(opening.family))
         .attr(PREFIX_ATTRIBUTE, opening.prefix)
         .attr(USER_ATTRIBUTE, opening.user)
         .attr(REPLY_ATTRIBUTE, opening.encoded_reply)
         .node_ref(node_ref)
         .child((
-            [
-                hidden(TOKEN_FIELD, opening.token),
-                hidden(FORM_FIELD, opening.id.unwrap_or_default()),
-                hidden(PAGE_FIELD, opening.page),
-                hidden(SPENT_FIELD, opening.spent),
-            ],
+            // Hydration doesn't look inside, so whatever an extension puts there does no harm.
+            html::span().attr("hidden", true).inner_html(kits_fields),
             view! { <Provider value=action>{content()}</Provider> },
         ))
 }
 
-fn hidden(name: &'static str, value: String) -> impl IntoView {
+fn hidden(name: &str, value: &str) -> String {
+    // The browser's client fills in the values.
+    #[cfg(target_arch = "wasm32")]
+    let value = if name == REPEATABLE_FIELD { value } else { "" };
+    #[cfg(not(target_arch = "wasm32"))]
+    let value = &html_escape::encode_double_quoted_attribute(value);
     // Without `autocomplete`, Firefox puts the previous page's token back after a reload.
-    view! { <input type="hidden" name=name value=value autocomplete="off" /> }
+    let (start, end) = (r#"<input type="hidden" name=""#, r#"" autocomplete="off">"#);
+    [start, name, r#"" value=""#, value, end].concat()
 }
 
 /// A submit button that is disabled in the same event as its click, until the form has an answer.
@@ -87,43 +103,38 @@ pub fn SubmitButton(
     children: Children,
 ) -> impl IntoView {
     let status = use_context::<FormHandle>().map(|form| form.status);
-    html::button()
+    let state = move || status.map_or(Status::Ready, |status| status.get()).name();
+    let button = html::button()
         .attr("type", "submit")
         // Without this, Firefox keeps a button disabled across a reload.
         .attr("autocomplete", "off")
-        .attr("data-state", state(status))
-        .child(children())
+        .attr("data-state", state)
+        .child(children());
+    (Seek("button[data-state]"), button)
 }
 
-/// The status line of the [`OnceForm`] around it, with the button that the status calls for:
-/// "Try again", "Check again", "Send again" or "Send as new".
+/// The status line of the [`OnceForm`] around it, with the controls that the status calls for:
+/// "Check again", or a checkbox and then "Try again", "Send again" or "Send as new".
 ///
-/// It renders `<div class="onceform-status" data-state="…">` around `<p role="status">` and any
-/// `<button>`, with no styling.
+/// It renders `<div class="onceform-status" data-state="…">` around `<p role="status">` and those
+/// controls, with no styling.
 #[component]
 pub fn FormStatus() -> impl IntoView {
     let form: FormHandle = use_context().expect("<FormStatus/> belongs inside an <OnceForm>");
     if let Some(placed) = use_context::<StatusPlaced>() {
         placed.0.store(true, Relaxed);
     }
-    let is_native_result = cfg!(not(target_arch = "wasm32")) && form.core().opening.reply.is_some();
-    // Enter presses a form's first submit button, so this is one only where no script will listen.
-    let kind = if is_native_result { "submit" } else { "button" };
-    let button = move || {
-        let label = form.words().button.into_owned();
-        (!label.is_empty())
-            .then(|| view! { <button type=kind name=AGAIN_FIELD value="1">{label}</button> })
+    let line = html::div().attr("class", "onceform-status");
+    #[cfg(target_arch = "wasm32")]
+    let line = {
+        let node_ref = NodeRef::new();
+        super::browser::follow_status(node_ref, form);
+        line.node_ref(node_ref)
+            .inner_html(r#"<p role="status" tabindex="-1"></p>"#)
     };
-    view! {
-        <div class="onceform-status" data-state=state(Some(form.status))>
-            <p role="status" tabindex="-1" autofocus=is_native_result>
-                {move || form.words().message.into_owned()}
-            </p>
-            {button}
-        </div>
-    }
-}
-
-fn state(status: Option<ReadSignal<Status>>) -> impl Fn() -> &'static str + Send + Clone {
-    move || status.map_or(Status::Ready, |status| status.get()).name()
+    #[cfg(not(target_arch = "wasm32"))]
+    let line = line
+        .attr("data-state", form.status.get_untracked().name())
+        .inner_html(untrack(|| super::server::status_html(form)));
+    (Seek(".onceform-status"), line)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use leptos::prelude::*;
 
 use super::{FormOptions, Reply, Status, Target, Words, opening::Opening, platform};
+use crate::client::status::{Line, Offer};
 
 /// A form's signals. Pass it to [`OnceForm`](super::OnceForm) as the `action`; the form's
 /// children also find it in context.
@@ -16,10 +17,11 @@ pub struct FormHandle {
     pub reply: ReadSignal<Option<Reply>>,
     /// How much of a multipart form has been uploaded, from 0 to 1, while it is being sent.
     pub progress: ReadSignal<Option<f64>>,
+    pub(super) line: ReadSignal<Line>,
     core: StoredValue<Arc<Core>>,
 }
 
-/// What the components and the browser's driver share.
+/// What the components and the browser's client share.
 pub(super) struct Core {
     pub target: Target,
     pub options: FormOptions,
@@ -27,6 +29,8 @@ pub(super) struct Core {
     pub seat: platform::Seat,
     #[cfg(target_arch = "wasm32")]
     pub set_status: WriteSignal<Status>,
+    #[cfg(target_arch = "wasm32")]
+    pub set_line: WriteSignal<Line>,
     #[cfg(target_arch = "wasm32")]
     pub set_progress: WriteSignal<Option<f64>>,
     pub set_reply: WriteSignal<Option<Reply>>,
@@ -58,7 +62,8 @@ impl<T: Into<Target>> From<T> for FormHandle {
 impl FormHandle {
     fn new(target: Target, options: FormOptions) -> Self {
         let (opening, seat) = platform::open(&target, &options);
-        let (status, _set_status) = signal(opening.status());
+        let (status, _set_status) = signal(opening.line().status);
+        let (line, _set_line) = signal(opening.line());
         let (progress, _set_progress) = signal(None);
         let (reply, set_reply) = signal(None);
         let core = Core {
@@ -68,6 +73,8 @@ impl FormHandle {
             seat,
             #[cfg(target_arch = "wasm32")]
             set_status: _set_status,
+            #[cfg(target_arch = "wasm32")]
+            set_line: _set_line,
             #[cfg(target_arch = "wasm32")]
             set_progress: _set_progress,
             set_reply,
@@ -79,6 +86,7 @@ impl FormHandle {
             status,
             reply,
             progress,
+            line,
             core: StoredValue::new(Arc::new(core)),
         }
     }
@@ -90,11 +98,12 @@ impl FormHandle {
 
     /// The current status in the form's wording. Tracks [`status`](Self::status).
     pub fn words(&self) -> Words {
-        let status = self.status.get();
+        let Line { status, offer, .. } = self.line.get();
         let mut words = (self.core().options.wording)(status);
-        let english = status.words().button;
-        if english.is_empty() || words.button.is_empty() {
-            words.button = english;
+        if offer == Offer::Nothing {
+            words.button = "".into();
+        } else if words.button.is_empty() {
+            words.button = status.words().button;
         }
         words
     }
@@ -105,7 +114,7 @@ impl FormHandle {
     pub fn reset(&self) {
         #[cfg(target_arch = "wasm32")]
         if let Some(core) = self.core.try_get_value() {
-            platform::reset(&core);
+            core.seat.reset();
         }
     }
 

@@ -22,17 +22,13 @@ mod handle;
 mod opening;
 mod options;
 mod reply;
-mod status;
+mod seek;
 mod target;
 
 #[cfg(target_arch = "wasm32")]
 mod browser;
-#[cfg(target_arch = "wasm32")]
-mod machine;
 #[cfg(not(target_arch = "wasm32"))]
 mod server;
-#[cfg(target_arch = "wasm32")]
-mod wire;
 
 #[cfg(target_arch = "wasm32")]
 use browser as platform;
@@ -43,5 +39,6 @@ pub use components::{FormStatus, OnceForm, OnceFormProps, SubmitButton, SubmitBu
 pub use handle::{FormHandle, use_once_form};
 pub use options::FormOptions;
 pub use reply::Reply;
-pub use status::{Status, Words};
 pub use target::Target;
+
+pub use crate::client::status::{CheckboxWords, Status, Words};

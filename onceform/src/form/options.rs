@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::{Status, Words};
+use super::{CheckboxWords, Status, Words};
 
 /// The settings of [`use_once_form`](super::use_once_form).
 ///
@@ -19,6 +19,8 @@ pub struct FormOptions {
     pub repeatable: bool,
     /// Words each status. It may read signals and context, such as the current language.
     pub wording: fn(Status) -> Words,
+    /// Words the checkbox that goes with "Send as new" and its like. It may read signals too.
+    pub checkbox: fn() -> CheckboxWords,
     /// How long a submission takes before it is [`Status::Slow`]. Three seconds by default.
     pub slow_after: Duration,
     /// How long an attempt may go with no byte moving before it is retried. It should exceed the
@@ -38,6 +40,7 @@ impl Default for FormOptions {
             id: None,
             repeatable: false,
             wording: Status::words,
+            checkbox: CheckboxWords::default,
             slow_after: Duration::from_secs(3),
             timeout: Duration::from_secs(30),
             retries: 8,

@@ -9,15 +9,19 @@ use std::{
 };
 
 use base64::{Engine, prelude::BASE64_STANDARD};
+use html_escape::{encode_double_quoted_attribute, encode_text};
 use http::request::Parts;
 use leptos::prelude::*;
 use parking_lot::Mutex;
 
 use super::{
-    FormOptions, Reply, Target,
-    opening::{Opening, family, id},
+    FormHandle, FormOptions, Reply, Target,
+    opening::{Opening, family},
 };
-use crate::http::Page;
+use crate::{
+    client::markup::{self, OfferTexts, id},
+    http::Page,
+};
 
 const NO_LAYER: &str = "this page was not served through the forms layer. Add \
     `.layer(once.forms()...)` to the router, after its routes and its fallback";
@@ -141,6 +145,8 @@ fn open_on(page: &Page, action: &str, family: String) -> Result<(Opening, Seat),
         body: outcome.body.clone(),
         replayed: outcome.replayed,
     });
+    let spent = outcome.filter(|outcome| !outcome.did_nothing);
+    let spent = spent.map(|outcome| outcome.token.clone());
     let opening = Opening {
         id: Some(id),
         family: Some(family),
@@ -149,18 +155,35 @@ fn open_on(page: &Page, action: &str, family: String) -> Result<(Opening, Seat),
         token,
         page: page.location(),
         encoded_reply: reply.as_ref().map(|reply| {
-            format!(
-                "{} {} {}",
-                reply.status,
-                reply.replayed,
-                BASE64_STANDARD.encode(&reply.body)
-            )
+            let body = BASE64_STANDARD.encode(&reply.body);
+            let spent = spent.as_deref().unwrap_or_default();
+            format!("{} {} {body} {spent}", reply.status, reply.replayed)
         }),
         reply,
-        spent: outcome
-            .map(|outcome| outcome.token.clone())
-            .unwrap_or_default(),
+        spent,
+        run: outcome.map(|outcome| outcome.run.clone()),
         misconfigured: false,
     };
     Ok((opening, Seat(Mutex::new(Some(Arc::new(hold))))))
+}
+
+/// What a status line holds. After a native submit it takes the focus, which also scrolls to it.
+pub fn status_html(form: FormHandle) -> String {
+    let (core, words) = (form.core(), form.words());
+    let run = core.opening.run.as_deref();
+    let focus = run.map_or("", |_| " autofocus");
+    let (checkbox, run) = (
+        (core.options.checkbox)(),
+        run.map(encode_double_quoted_attribute),
+    );
+    let texts = OfferTexts {
+        label: &encode_text(&checkbox.label),
+        button: &encode_text(&words.button),
+        run: run.as_deref(),
+    };
+    format!(
+        r#"<p role="status" tabindex="-1"{focus}>{}</p>{}"#,
+        encode_text(&words.message),
+        markup::offer(form.line.get().offer, &texts)
+    )
 }

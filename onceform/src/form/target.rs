@@ -12,8 +12,9 @@ use leptos::{
 use serde::de::DeserializeOwned;
 
 use super::Reply;
+use crate::client::markup;
 
-/// Where a form is sent: a `ServerAction`, or the absolute path of any guarded route.
+/// Where a form is sent: a `ServerAction`, or the absolute path or URL of any guarded route.
 pub struct Target {
     pub(super) url: String,
     pub(super) action: Option<Box<dyn Follower>>,
@@ -22,7 +23,7 @@ pub struct Target {
 impl Target {
     /// The path that tokens are bound to.
     pub(super) fn path(&self) -> &str {
-        self.url.split('?').next().unwrap_or_default()
+        markup::path(&self.url)
     }
 }
 

@@ -2,20 +2,25 @@
 
 #![cfg(all(feature = "leptos", feature = "testing"))]
 
+mod form;
+mod presses;
 mod promises;
+mod reloads;
 mod rules;
 mod server;
 mod world;
 
 // The kit compiles the machine only for the browser, and keeps it private.
-#[path = "../../src/form/machine/mod.rs"]
-mod machine;
-#[path = "../../src/form/status.rs"]
-#[expect(dead_code, reason = "the wording is for the components")]
-mod status;
-#[path = "../../src/form/wire.rs"]
-#[expect(dead_code, reason = "redirects and downloads are for the browser")]
-mod wire;
+#[path = "../../src/client"]
+#[expect(
+    dead_code,
+    reason = "the wording and the redirects are for the browser"
+)]
+mod client {
+    pub mod machine;
+    pub mod status;
+    pub mod wire;
+}
 
+use client::{machine, status::Status, wire};
 use onceform::protocol;
-use status::Status;

@@ -1,4 +1,5 @@
-//! Random histories against the real engine: at most one run, the truth told, nothing typed lost.
+//! Random histories against the real engine: at most one run, the truth told, nothing typed
+//! lost, and nothing sent unasked.
 
 use std::time::Duration;
 
@@ -17,9 +18,10 @@ fn any_move() -> impl Strategy<Value = Move> {
     prop_oneof![
         12 => Just(Move::Proceed),
         6 => Just(Move::Click),
-        3 => select(&["", "slow", "fail", "secret"][..]).prop_map(Move::Edit),
+        3 => select(&["", "slow", "fail", "refuse", "secret"][..]).prop_map(Move::Edit),
         2 => Just(Move::PressStatusButton),
-        2 => select(&[Move::Reload, Move::Reload, Move::ReloadAndClickEarly][..]),
+        2 => select(&[Move::Reload, Move::Reload, Move::ReloadAndClickEarly, Move::ComeBackLater][..]),
+        1 => Just(Move::AppResets),
         6 => select(&[Move::DropRequest, Move::DropResponse, Move::Delay, Move::Intercept][..]),
         2 => Just(Move::DeliverDelayed),
         3 => select(sleeps.to_vec()).prop_map(Move::Sleep),
@@ -57,7 +59,7 @@ fn explore(removed: Option<Removed>) -> Result<(), TestError<Vec<Move>>> {
 }
 
 #[test]
-fn the_three_promises_hold_through_random_histories() {
+fn the_promises_hold_through_random_histories() {
     explore(None).unwrap();
 }
 
@@ -66,6 +68,8 @@ fn removing_a_rule_breaks_the_promise_that_it_keeps() {
     for (rule, promise) in [
         (Removed::SpentStaysSpent, "once:"),
         (Removed::RetryKeepsItsId, "once:"),
+        (Removed::BlindClicksAreBlocked, "once:"),
+        (Removed::OnlyAReloadResends, "unasked:"),
         (Removed::OnlyTheAppAnswers, "truth:"),
         (Removed::NotSentMeansNeverRan, "truth:"),
         (Removed::ReloadAdopts, "typed:"),

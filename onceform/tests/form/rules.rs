@@ -1,100 +1,12 @@
-//! One rule at a time, with the server's answers written by hand.
+//! What the form does with each answer of the server.
 
 use crate::{
     Status,
-    machine::{Event, Machine, Open, Press, Start, Task},
-    wire::{Heard, Request, hear},
+    client::status::Offer,
+    form::*,
+    machine::{Event, Rules, Start, Task},
+    wire::{Heard, Request},
 };
-
-const RECEIPT: &str =
-    r#"{"state":"done","result":{"status":200,"headers":[],"body":"","base64":false}}"#;
-const SUBMIT: Option<Task> = Some(Task::Request(Request::Submit));
-const FETCH: Option<Task> = Some(Task::Request(Request::Token { confirm: false }));
-
-/// A machine whose events are a second apart, unless `quickly`.
-struct Form {
-    machine: Machine,
-    now: f64,
-}
-
-impl Form {
-    fn start(start: Start, retries: u32) -> Self {
-        Self {
-            machine: Machine::start(start, false, retries).0,
-            now: 0.0,
-        }
-    }
-
-    fn sending(retries: u32) -> Self {
-        let mut form = Self::start(Start::Fresh(Some("first".into())), retries);
-        assert!(form.on(Event::Submit(press("tea"))) == SUBMIT);
-        form
-    }
-
-    fn on(&mut self, event: Event) -> Option<Task> {
-        self.now += 1000.0;
-        self.quickly(event)
-    }
-
-    fn quickly(&mut self, event: Event) -> Option<Task> {
-        self.machine.step(event, self.now).task
-    }
-
-    fn status(&self) -> Status {
-        self.machine.status()
-    }
-}
-
-fn press(content: &str) -> Press {
-    Press {
-        content: content.into(),
-        button: String::new(),
-    }
-}
-
-fn response(request: Request, status: u16, header: (&str, &str), body: &str) -> Event {
-    let header = |name: &str| (name == header.0).then(|| header.1.to_owned());
-    Event::Heard(hear(request, status, &header, body.into()))
-}
-
-fn answer(status: u16) -> Event {
-    response(Request::Submit, status, ("onceform-answer", "1"), "")
-}
-
-fn refusal(code: &str) -> Event {
-    response(
-        Request::Submit,
-        400,
-        ("", ""),
-        &format!(r#"{{"code":"{code}","detail":""}}"#),
-    )
-}
-
-fn grant(token: &str, state: &str) -> Event {
-    let body = format!(r#"{{"token":"{token}","expires_in":900,"state":"{state}"}}"#);
-    response(Request::Token { confirm: false }, 200, ("", ""), &body)
-}
-
-fn silence() -> Event {
-    Event::Heard(Heard::Silence { offline: false })
-}
-
-#[test]
-fn a_spent_form_fetches_no_token_until_it_is_edited() {
-    for status in [200, 500] {
-        let mut form = Form::sending(8);
-        form.on(answer(status));
-        for event in [
-            Event::Submit(press("tea")),
-            Event::Wake { overdue: true },
-            Event::Timer,
-        ] {
-            assert!(form.on(event).is_none());
-        }
-        assert!(form.on(Event::Edit) == FETCH);
-        assert_eq!((form.status(), form.machine.token()), (Status::Ready, None));
-    }
-}
 
 #[test]
 fn retries_back_off_under_one_token_and_then_ask() {
@@ -104,7 +16,7 @@ fn retries_back_off_under_one_token_and_then_ask() {
         assert!(form.on(Event::Timer) == SUBMIT);
     }
     form.on(silence());
-    form.on(Event::Edit);
+    form.edit("coffee");
     form.on(Event::Reset);
     assert_eq!(
         (form.status(), form.machine.token()),
@@ -124,7 +36,13 @@ fn only_a_first_attempt_is_called_slow() {
 
 #[test]
 fn a_form_that_never_got_a_token_says_not_sent() {
-    let mut form = Form::start(Start::Fresh(None), 0);
+    let mut form = Form::start(
+        Start::default(),
+        Rules {
+            retries: 0,
+            ..RULES
+        },
+    );
     assert!(
         form.on(Event::Submit(press("tea"))).is_none(),
         "it waits for the fetch under way"
@@ -160,92 +78,13 @@ fn a_server_that_keeps_saying_expired_is_not_asked_forever() {
 }
 
 #[test]
-fn only_the_status_button_confirms_a_lost_token() {
+fn only_the_two_acts_confirm_a_lost_token() {
     let mut form = Form::sending(8);
     form.on(refusal("token-lost"));
     assert!(form.on(Event::Submit(press("tea"))) == SUBMIT);
     form.on(refusal("token-lost"));
-    assert!(
-        form.on(Event::Again(press("tea")))
-            == Some(Task::Request(Request::Token { confirm: true }))
-    );
+    assert!(form.two_acts("tea") == Some(Task::Request(Request::Token { confirm: true })));
     assert_eq!(form.machine.token(), Some("first"));
-}
-
-#[test]
-fn a_page_that_shows_a_native_result_sends_its_next_submission_under_its_own_token() {
-    let start = Start::Spent {
-        token: "first".into(),
-        next: Some("second".into()),
-        status: Status::Done,
-    };
-    let mut form = Form::start(start, 8);
-    assert_eq!(form.machine.token(), Some("first"));
-    form.on(Event::Edit);
-    assert_eq!(form.machine.token(), Some("second"));
-}
-
-#[test]
-fn clicking_on_through_the_answer_and_a_reset_is_one_gesture() {
-    let mut form = Form::sending(8);
-    form.on(answer(200));
-    form.quickly(Event::Reset);
-    form.quickly(grant("second", "unsent"));
-    assert!(form.quickly(Event::Submit(press("tea"))).is_none());
-    assert!(form.on(Event::Submit(press("tea"))) == SUBMIT);
-}
-
-#[test]
-fn a_double_press_on_try_again_is_one_try() {
-    let mut form = Form::sending(8);
-    form.on(answer(500));
-    assert!(form.on(Event::Again(press("tea"))) == FETCH);
-    form.quickly(grant("second", "unsent"));
-    form.quickly(answer(500));
-    assert!(form.quickly(Event::Again(press("tea"))).is_none());
-}
-
-#[test]
-fn a_receipt_that_may_be_for_other_content_is_not_shown_as_success() {
-    for (shared, expected) in [(false, Status::Replayed), (true, Status::Incomplete)] {
-        let open = Open {
-            token: Some("first".into()),
-            shared,
-            trying: true,
-        };
-        let mut form = Form::start(Start::Adopted { open, sent: None }, 8);
-        form.on(response(Request::Receipt, 200, ("", ""), RECEIPT));
-        assert_eq!(form.status(), expected);
-    }
-}
-
-#[test]
-fn a_receipt_is_checked_by_sending_the_content_if_that_was_kept() {
-    let open = Open {
-        token: Some("first".into()),
-        shared: false,
-        trying: false,
-    };
-    let mut form = Form::start(
-        Start::Adopted {
-            open,
-            sent: Some(press("tea")),
-        },
-        8,
-    );
-    assert!(form.on(response(Request::Receipt, 200, ("", ""), RECEIPT)) == SUBMIT);
-    form.on(refusal("content-changed"));
-    assert_eq!(form.status(), Status::Changed);
-}
-
-#[test]
-fn a_token_from_the_html_counts_as_shared_until_the_server_calls_it_unsent() {
-    assert!(Form::sending(8).machine.open().unwrap().shared);
-
-    let mut form = Form::start(Start::Fresh(Some("first".into())), 8);
-    form.on(grant("first", "unsent"));
-    form.on(Event::Submit(press("tea")));
-    assert!(!form.machine.open().unwrap().shared);
 }
 
 #[test]
@@ -253,7 +92,7 @@ fn a_handlers_own_problem_body_is_an_answer_and_no_refusal() {
     let mut form = Form::sending(8);
     let body = r#"{"code":"token-expired","detail":""}"#;
     form.on(response(
-        Request::Submit,
+        Request::Submit { again: false },
         410,
         ("onceform-answer", "1"),
         body,
@@ -262,16 +101,76 @@ fn a_handlers_own_problem_body_is_an_answer_and_no_refusal() {
 }
 
 #[test]
-fn after_an_unmarked_answer_nothing_is_sent_until_a_probe_finds_the_guard() {
-    let probe = Some(Task::Request(Request::Probe));
-    let unmarked = |request| response(request, 200, ("", ""), "");
+fn an_answer_that_is_not_the_guards_is_retried_under_the_same_token() {
     let mut form = Form::sending(8);
-    form.on(unmarked(Request::Submit));
-    assert!(form.on(Event::Timer) == probe);
-    assert!(form.on(unmarked(Request::Probe)) == FETCH);
-    assert!(form.on(grant("first", "unsent")) == probe);
-    form.on(unmarked(Request::Probe));
-    assert_eq!(form.status(), Status::Misconfigured);
-    assert!(form.on(Event::Submit(press("tea"))) == probe);
-    assert!(form.on(response(Request::Probe, 204, ("onceform-answer", "1"), "")) == SUBMIT);
+    form.on(response(
+        Request::Submit { again: false },
+        200,
+        ("", ""),
+        "",
+    ));
+    assert!(form.on(Event::Timer) == SUBMIT);
+    assert_eq!(form.machine.token(), Some("first"));
+}
+
+#[test]
+fn after_an_answer_that_did_nothing_the_main_button_sends_under_the_same_token() {
+    let mut form = Form::sending(8);
+    form.on(did_nothing());
+    let line = form.machine.line();
+    assert_eq!((line.status, line.offer), (Status::Failed, Offer::Nothing));
+    assert!(form.click("tea") == SUBMIT);
+    assert_eq!(form.machine.token(), Some("first"));
+}
+
+#[test]
+fn a_success_says_so_if_the_form_no_longer_shows_what_was_sent() {
+    for (shown, expected) in [("tea", Status::Done), ("coffee", Status::Edited)] {
+        let mut form = Form::sending(8);
+        form.on(Event::Showing(content(shown)));
+        form.on(answer(200));
+        assert_eq!(form.status(), expected);
+    }
+}
+
+#[test]
+fn a_missing_cookie_is_put_down_to_its_cause() {
+    for (cross_origin, embedded, expected) in [
+        (false, false, Status::CookiesBlocked),
+        (true, false, Status::OriginRefused),
+        (false, true, Status::Embedded),
+    ] {
+        let rules = Rules {
+            cross_origin,
+            embedded,
+            ..RULES
+        };
+        let mut form = Form::start(Start::default(), rules);
+        form.click("tea");
+        for _ in 0..2 {
+            form.on(grant("first", "unsent"));
+            let body = r#"{"code":"token-invalid","detail":"","cookie_missing":true}"#;
+            form.on(response(
+                Request::Submit { again: false },
+                403,
+                ("", ""),
+                body,
+            ));
+        }
+        assert_eq!(form.status(), expected);
+    }
+}
+
+#[test]
+fn nothing_goes_to_another_origin_until_its_token_route_has_answered() {
+    let mut form = Form::start(
+        fresh(),
+        Rules {
+            cross_origin: true,
+            ..RULES
+        },
+    );
+    assert!(form.click("tea") == FETCH);
+    form.on(Event::Heard(Heard::OriginRefused));
+    assert_eq!(form.status(), Status::OriginRefused);
 }

@@ -7,12 +7,12 @@ use std::{
 
 use axum::{Router, body::Body, http::HeaderMap, response::Response};
 use http::{StatusCode, header};
-use onceform::{Onceform, store::MemoryStore};
+use onceform::{Onceform, Submission, store::MemoryStore};
 use tokio::time::{Instant, sleep};
 use tower::ServiceExt;
 
 use crate::{
-    protocol::{RECEIPT_PATH, SCRIPT_HEADER, TOKEN_HEADER, TOKEN_PATH},
+    protocol::{AGAIN_HEADER, RECEIPT_PATH, SCRIPT_HEADER, TOKEN_HEADER, TOKEN_PATH},
     wire::{Heard, Request, hear},
 };
 
@@ -41,7 +41,11 @@ impl Server {
             .build();
         let runs = Arc::<Mutex<Vec<Run>>>::default();
         let written = runs.clone();
-        let handler = move |headers: HeaderMap, content: String| async move {
+        let handler = move |submission: Submission, headers: HeaderMap, content: String| async move {
+            if content.contains("refuse") {
+                submission.did_nothing();
+                return (StatusCode::UNPROCESSABLE_ENTITY, content);
+            }
             let intent = headers["intent"].to_str().unwrap().parse().unwrap();
             written.lock().unwrap().push(Run {
                 intent,
@@ -105,13 +109,12 @@ impl Server {
     ) -> impl Future<Output = Response> + use<> {
         let mut body = Body::empty();
         let mut call = match request {
-            Request::Probe => http::Request::get("/order").header(SCRIPT_HEADER, "1"),
             Request::Receipt => http::Request::get(RECEIPT_PATH),
             Request::Token { confirm } => {
                 let confirm = if confirm { "&confirm=1" } else { "" };
                 http::Request::get(format!("{TOKEN_PATH}?action=/order{confirm}"))
             }
-            Request::Submit => {
+            Request::Submit { .. } => {
                 let run = run.expect("a submit has content");
                 body = run.content.into();
                 http::Request::post("/order")
@@ -120,6 +123,9 @@ impl Server {
                     .header("intent", run.intent)
             }
         };
+        if request == (Request::Submit { again: true }) {
+            call = call.header(AGAIN_HEADER, "1");
+        }
         if let Some(token) = token {
             call = call.header(TOKEN_HEADER, token);
         }

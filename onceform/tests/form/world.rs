@@ -9,20 +9,26 @@ use tokio::{
 
 use crate::{
     Status::{self, *},
-    machine::{Event, Machine, Open, Press, Start, Step, Task},
+    client::status::Offer,
+    form::{BUTTON, CHECKBOX, RULES, STATUS_BUTTON, content, press},
+    machine::{Event, Input, Machine, Rules, Saved, Start, Step, Storage, Tab, Task},
     server::{Run, Server},
     wire::{Heard, Request, hear},
 };
 
 #[derive(Clone, Copy, Debug)]
 pub enum Move {
+    /// Presses the submit button, always at the same place.
     Click,
-    /// Types a new text. It may make the handler slow or fail, or be a secret that is not stored.
+    /// Types a new text. It may make the handler slow, fail or do nothing, or be a secret that is not stored.
     Edit(&'static str),
     PressStatusButton,
     Reload,
     /// Reloads, and clicks before the WASM starts. That answer is never seen.
     ReloadAndClickEarly,
+    /// Leaves the page, and opens it again.
+    ComeBackLater,
+    AppResets,
     /// The form's request is answered, or its wait ends.
     Proceed,
     DropRequest,
@@ -40,6 +46,8 @@ pub enum Move {
 pub enum Removed {
     SpentStaysSpent,
     RetryKeepsItsId,
+    BlindClicksAreBlocked,
+    OnlyAReloadResends,
     ReloadAdopts,
     OnlyTheAppAnswers,
     NotSentMeansNeverRan,
@@ -53,14 +61,14 @@ pub struct World {
     server: Server,
     started: Instant,
     machine: Machine,
+    tab: Tab,
     task: Task,
     delayed: Vec<Call>,
-    storage: Option<(Open, String)>,
+    storage: Option<(Saved, String)>,
     /// What the field holds, and what was last submitted.
     text: String,
     sent: String,
     texts: u32,
-    intercepts: u32,
     /// Goes up only when the person is shown a result, or explicitly chooses to send again.
     intent: u32,
     /// How often the person explicitly asked to send each text again.
@@ -68,55 +76,71 @@ pub struct World {
     said_not_sent: Vec<(u32, String)>,
     slept_past_receipts: bool,
     shown: Status,
+    /// The person has pressed nothing since they came back to the page.
+    is_later: bool,
+    was_reset: bool,
+    /// Until then, a click only continues the run of clicks that sent the last submission.
+    blind_until: f64,
 }
 
-const RETRIES: u32 = 2;
+const RUN_MS: f64 = 600_000.0;
+const FEW_RETRIES: Rules = Rules {
+    retries: 2,
+    ..RULES
+};
 
 impl World {
     pub async fn new(removed: Option<Removed>) -> Self {
         let server = Server::start().await;
-        let (machine, step) = Machine::start(
-            Start::Fresh(Some(server.fresh_token().await)),
-            false,
-            RETRIES,
-        );
+        let (machine, step) = Machine::start(page(server.fresh_token().await), FEW_RETRIES, 0.0);
         Self {
             removed,
             server,
             started: Instant::now(),
             machine,
+            tab: Tab::default(),
             task: step.task.unwrap(),
             delayed: Vec::new(),
             storage: None,
             text: "text=0".into(),
             sent: String::new(),
             texts: 0,
-            intercepts: 0,
             intent: 0,
             repeats: HashMap::new(),
             said_not_sent: Vec::new(),
             slept_past_receipts: false,
             shown: Ready,
+            is_later: false,
+            was_reset: false,
+            blind_until: 0.0,
         }
     }
 
     pub async fn play(&mut self, next: Move) -> Checked {
-        let silence = Event::Heard(Heard::Silence { offline: false });
+        let silence = Event::Heard(Heard::NoResponse { offline: false });
         match (next, self.task) {
-            (Move::Click, _) => self.tell(Event::Submit(self.press()))?,
+            (Move::Click, _) => self.click()?,
             (Move::Edit(kind), _) => {
                 self.type_text(kind);
-                self.tell(Event::Edit)?;
+                self.input(Input::Type);
+                self.blind_until = 0.0;
+                self.tell(Event::Edit(content(&self.text)))?;
             }
             (Move::PressStatusButton, _) => self.press_status_button()?,
-            (Move::Reload, _) => self.reload(false).await?,
-            (Move::ReloadAndClickEarly, _) => self.reload(true).await?,
+            (Move::Reload | Move::ReloadAndClickEarly | Move::ComeBackLater, _) => {
+                self.load(next).await?;
+            }
+            (Move::AppResets, _) => {
+                self.was_reset = true;
+                self.tell(Event::Reset)?;
+            }
             (Move::Proceed, Task::Wait(milliseconds)) => {
                 pass(Duration::from_millis(milliseconds.into())).await;
                 self.tell(Event::Timer)?;
             }
             (Move::Proceed, Task::Request(request)) => {
                 let heard = self.call(request).await.await;
+                self.tell(Event::Showing(content(&self.text)))?;
                 self.tell(Event::Heard(heard))?;
             }
             (Move::DropRequest, Task::Request(_)) => self.tell(silence)?,
@@ -133,7 +157,6 @@ impl World {
                 drop(arrive(self.delayed.remove(0)).await)
             }
             (Move::Intercept, Task::Request(request)) => {
-                self.intercepts += 1;
                 let trusted = self.removed == Some(Removed::OnlyTheAppAnswers);
                 let header = |name: &str| (trusted && name == "onceform-answer").then(String::new);
                 self.tell(Event::Heard(hear(
@@ -167,19 +190,38 @@ impl World {
         Err("truth: the form never settled".into())
     }
 
-    fn press_status_button(&mut self) -> Checked {
-        match self.machine.status() {
-            Unconfirmed => self.tell(Event::Resend),
-            status if status.words().button.is_empty() => Ok(()),
-            _ => {
-                self.intent += 1;
-                *self.repeats.entry(self.text.clone()).or_default() += 1;
-                self.tell(Event::Again(self.press()))
-            }
+    fn click(&mut self) -> Checked {
+        let now = self.now();
+        if self.was_reset && now >= self.blind_until {
+            *self.repeats.entry(self.text.clone()).or_default() += 1;
         }
+        if now < self.blind_until {
+            self.blind_until = now + RUN_MS;
+        }
+        self.input(Input::Press(Some(BUTTON)));
+        self.is_later = false;
+        self.tell(Event::Submit(press(&self.text)))
     }
 
-    async fn reload(&mut self, click_early: bool) -> Checked {
+    fn press_status_button(&mut self) -> Checked {
+        match self.machine.line().offer {
+            Offer::Nothing => return Ok(()),
+            Offer::Check => {}
+            Offer::Again => {
+                self.intent += 1;
+                *self.repeats.entry(self.text.clone()).or_default() += 1;
+                self.input(Input::Press(Some(CHECKBOX)));
+                self.tell(Event::Tick)?;
+            }
+        }
+        self.input(Input::Press(Some(STATUS_BUTTON)));
+        self.is_later = false;
+        self.tell(Event::StatusButton { ticked: true })?;
+        self.blind_until = 0.0;
+        Ok(())
+    }
+
+    async fn load(&mut self, how: Move) -> Checked {
         let status = self.machine.status();
         let unsettled =
             status.is_busy() || matches!(status, Unconfirmed | Incomplete | Lost | Unknown);
@@ -187,49 +229,54 @@ impl World {
             let call = self.call(request).await;
             self.delayed.push(call);
         }
-        let start = match self
-            .storage
-            .clone()
+        self.tell(Event::Leave)?;
+        let comes_later = matches!(how, Move::ComeBackLater);
+        self.is_later |= comes_later;
+        let is_reload = !comes_later || self.removed == Some(Removed::OnlyAReloadResends);
+        let (saved, text) = (self.storage.clone())
             .filter(|_| self.removed != Some(Removed::ReloadAdopts))
-        {
-            Some((open, text)) => {
-                self.text = text;
-                Start::Adopted {
-                    open,
-                    sent: (!self.text.contains("secret")).then(|| self.press()),
-                }
-            }
-            None => {
-                self.intent += 1;
-                self.type_text("");
-                let token = self.server.fresh_token().await;
-                if click_early {
-                    let run = Run {
-                        intent: self.intent,
-                        content: self.text.clone(),
-                    };
-                    arrive(Box::pin(self.server.clone().call(
-                        Request::Submit,
-                        Some(token.clone()),
-                        Some(run),
-                    )))
-                    .await;
-                }
-                Start::Fresh(Some(token))
-            }
+            .unzip();
+        let token = self.server.fresh_token().await;
+        let start = Start {
+            saved,
+            reloaded_at: is_reload.then(|| self.now()),
+            ..page(token.clone())
         };
-        if unsettled && self.text != self.sent {
+        let (machine, step) = Machine::start(start, FEW_RETRIES, self.now());
+        self.machine = machine;
+        let run = self.tab.run.take();
+        self.tab = Tab::default();
+        self.tab.run = run;
+        if let Some(text) = text.filter(|_| step.adopt) {
+            self.text = text;
+            self.carry_out(step)?;
+            return self.tell(Event::Restored(content(&self.text)));
+        }
+        if unsettled {
             return Err(format!("typed: a reload lost {}", self.sent));
         }
-        let (machine, step) = Machine::start(start, false, RETRIES);
-        self.machine = machine;
+        self.intent += 1;
+        self.type_text("");
+        if let Move::ReloadAndClickEarly = how {
+            let run = Run {
+                intent: self.intent,
+                content: self.text.clone(),
+            };
+            let native = Request::Submit { again: false };
+            let call = self.server.clone().call(native, Some(token), Some(run));
+            arrive(Box::pin(call)).await;
+        }
         self.carry_out(step)
     }
 
-    async fn call(&self, request: Request) -> Call {
+    async fn call(&self, mut request: Request) -> Call {
         let mut token = self.machine.token().map(str::to_owned);
         if self.removed == Some(Removed::RetryKeepsItsId) && self.machine.status() == Retrying {
             token = Some(self.server.fresh_token().await);
+            // The server's memory of the latest submission would stand in for the rule.
+            if let Request::Submit { again } = &mut request {
+                *again = true;
+            }
         }
         let run = Run {
             intent: self.intent,
@@ -238,14 +285,27 @@ impl World {
         Box::pin(self.server.clone().call(request, token, Some(run)))
     }
 
+    fn now(&self) -> f64 {
+        self.started.elapsed().as_secs_f64() * 1000.0
+    }
+
+    fn input(&mut self, input: Input) {
+        if self.removed != Some(Removed::BlindClicksAreBlocked) {
+            self.tab.input(input, self.now());
+        }
+    }
+
     fn tell(&mut self, event: Event) -> Checked {
-        let step = self
-            .machine
-            .step(event, self.started.elapsed().as_secs_f64() * 1000.0);
-        let answered = step.answer.is_some();
+        let now = self.now();
+        let step = self.machine.step(event, &mut self.tab, now);
+        let (answered, submits) = (step.answer.is_some(), step.submit);
         self.carry_out(step)?;
+        if submits {
+            return self.tell(Event::Submit(press(&self.text)));
+        }
         if answered && self.removed == Some(Removed::SpentStaysSpent) {
-            return self.tell(Event::Edit);
+            self.tab.run = None;
+            return self.tell(Event::Reset);
         }
         Ok(())
     }
@@ -253,9 +313,20 @@ impl World {
     fn carry_out(&mut self, step: Step) -> Checked {
         if step.capture {
             self.sent = self.text.clone();
+            self.blind_until = self.now() + RUN_MS;
         }
         self.task = step.task.unwrap_or(self.task);
-        self.storage = self.machine.open().map(|open| (open, self.sent.clone()));
+        if self.is_later && matches!(self.task, Task::Request(Request::Submit { .. })) {
+            return Err(format!("unasked: {} was sent by a later page", self.sent));
+        }
+        match step.storage {
+            Storage::Keep => {}
+            Storage::Forget => self.storage = None,
+            Storage::Write(mut saved) => {
+                saved.partial |= self.sent.contains("secret");
+                self.storage = Some((saved, self.sent.clone()));
+            }
+        }
         let status = match self.machine.status() {
             Unconfirmed if self.removed == Some(Removed::NotSentMeansNeverRan) => NotSent,
             status => status,
@@ -265,10 +336,13 @@ impl World {
         let is_true = match (step.answer, status) {
             (Some(answer), _) => {
                 self.intent += 1;
-                let failed = self.sent.contains("fail");
+                let failed = self.sent.contains("fail") || answer.did_nothing;
                 answer.body == self.sent.as_bytes()
                     && failed == (status == Failed)
-                    && runs.iter().any(|run| run.content == self.sent)
+                    && answer.did_nothing != runs.iter().any(|run| run.content == self.sent)
+                    && (self.text == self.sent
+                        || self.was_reset
+                        || matches!(status, Edited | Failed))
             }
             _ if before == status => true,
             (None, NotSent) => {
@@ -280,9 +354,8 @@ impl World {
                 .any(|run| run.intent == self.intent && run.content == self.sent),
             (None, Lost | Unknown) => self.slept_past_receipts,
             (None, Ready) => !before.is_busy(),
-            // A portal that comes and goes around the token route looks like a route with no guard.
-            (None, Misconfigured) => self.intercepts >= 3,
-            (None, _) => status.is_busy() || matches!(status, Unconfirmed | Incomplete | Replayed),
+            (None, Replayed | Failed) => runs.iter().any(|run| run.content == self.text),
+            (None, _) => status.is_busy() || matches!(status, Unconfirmed | Incomplete | Blocked),
         };
         if status.is_busy() {
             self.said_not_sent
@@ -323,12 +396,14 @@ impl World {
         self.texts += 1;
         self.text = format!("text={}{kind}", self.texts);
     }
+}
 
-    fn press(&self) -> Press {
-        Press {
-            content: self.text.clone(),
-            button: String::new(),
-        }
+fn page(token: String) -> Start {
+    Start {
+        key: press("").key,
+        token: Some(token),
+        user: Some(String::new()),
+        ..Start::default()
     }
 }
 

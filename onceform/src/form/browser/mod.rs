@@ -1,196 +1,170 @@
-//! Ties mounted forms to their drivers, and turns the page's events into the machine's.
+//! Ties a Leptos form to the browser's client, and the client's news to signals.
 
-mod buttons;
-mod deliver;
-mod dom;
-mod driver;
-mod fields;
-mod net;
-mod page;
 mod pending;
-mod saved;
 
 use std::{
-    cell::{Cell, OnceCell, RefCell},
-    rc::Rc,
-    sync::Arc,
+    cell::RefCell,
+    sync::{
+        Arc,
+        atomic::{AtomicU32, Ordering::Relaxed},
+    },
+    time::Duration,
 };
 
-use leptos::{html, prelude::*};
-use wasm_bindgen::JsCast;
-use web_sys::{Element, HtmlFormElement};
+use base64::{Engine, prelude::BASE64_STANDARD};
+use leptos::{
+    html,
+    prelude::*,
+    server_fn::{
+        client::get_server_url,
+        redirect::{call_redirect_hook, set_redirect_hook},
+    },
+};
+use web_sys::{Element, FormData};
 
-use self::driver::Driver;
-pub use self::page::{Seat, open};
-use super::{handle::Core, machine::Event, opening::PREFIX_ATTRIBUTE};
-use crate::protocol::AGAIN_FIELD;
+use self::pending::Pending;
+use super::{
+    FormHandle, FormOptions, Reply, Target,
+    handle::Core,
+    opening::{FAMILY_ATTRIBUTE, Opening, REPLY_ATTRIBUTE, family},
+};
+use crate::client::{
+    browser::{self as client, Host, Settings},
+    status::Line,
+    wire::Answer,
+};
 
-thread_local! {
-    static MOUNTS: RefCell<Vec<Rc<Mount>>> = const { RefCell::new(Vec::new()) };
-    static LISTENING: Cell<bool> = const { Cell::new(false) };
+/// In the browser, a form holds its id by being in the document.
+pub struct Seat {
+    family: String,
+    /// The client's id for the form that was mounted last.
+    mount: AtomicU32,
 }
 
-/// A form's element and its hook.
-#[derive(Clone)]
-struct Place {
-    form: HtmlFormElement,
-    core: Arc<Core>,
-    /// The form's number in its family, once it has one.
-    number: Rc<Cell<Option<usize>>>,
-}
+impl Seat {
+    pub fn attribute(&self, value: Option<String>) -> Option<String> {
+        value
+    }
 
-impl Place {
-    /// The numbers of the other mounted forms in this one's family.
-    fn siblings(&self) -> Vec<Option<usize>> {
-        MOUNTS.with_borrow(|mounts| {
-            let places = mounts.iter().map(|mount| &mount.place);
-            let is_sibling = |other: &&Place| {
-                other.core.seat.family == self.core.seat.family
-                    && !Rc::ptr_eq(&other.number, &self.number)
-                    && (other.form.is_connected() || !self.form.is_connected())
-            };
-            places
-                .filter(is_sibling)
-                .map(|other| other.number.get())
-                .collect()
-        })
+    pub fn reset(&self) {
+        untrack(|| client::reset(self.mount.load(Relaxed)));
     }
 }
 
-struct Mount {
-    place: Place,
-    /// Lives as long as the component.
-    component: Arc<()>,
-    driver: OnceCell<Rc<Driver>>,
+/// Claims the server-rendered form that this hook will hydrate, for the reply it was rendered with.
+pub fn open(target: &Target, options: &FormOptions) -> (Opening, Seat) {
+    let family = family(target, options);
+    let selector = ["[", FAMILY_ATTRIBUTE, "='", &family, "']"].concat();
+    let mut opening = None;
+    if let Ok(Some(form)) = document().query_selector(&selector) {
+        client::set_attribute(&form, FAMILY_ATTRIBUTE, None);
+        opening = client::attribute(&form, REPLY_ATTRIBUTE).and_then(|reply| decode(&reply));
+        client::keep_through_hydration(&form, opening.is_some());
+    }
+    let mount = AtomicU32::new(0);
+    (opening.unwrap_or_default(), Seat { family, mount })
 }
 
-impl Mount {
-    fn driver(&self) -> &Rc<Driver> {
-        self.driver
-            .get_or_init(|| Driver::attach(self.place.clone()))
-    }
+fn decode(reply: &str) -> Option<Opening> {
+    let mut parts = reply.split(' ');
+    Some(Opening {
+        reply: Some(Reply {
+            status: parts.next()?.parse().ok()?,
+            replayed: parts.next()? == "true",
+            body: BASE64_STANDARD.decode(parts.next()?).ok()?.into(),
+        }),
+        spent: parts.next().filter(|it| !it.is_empty()).map(str::to_owned),
+        ..Opening::default()
+    })
 }
 
 pub fn mount(node_ref: NodeRef<html::Form>, core: Arc<Core>) {
-    let component = Arc::new(());
-    let unmounted = component.clone();
-    on_cleanup(move || unmount(&|mount| Arc::ptr_eq(&mount.component, &unmounted)));
+    let mount = Arc::new(AtomicU32::new(0));
+    let mounted = mount.clone();
+    on_cleanup(move || client::unmount(mounted.load(Relaxed)));
     Effect::new(move || {
         let Some(form) = node_ref.get() else { return };
-        // A view that is rebuilt keeps its element.
-        unmount(&|mount| mount.place.form == form);
-        // A pending action keeps its page's owner alive, so a router drops the page with no cleanup.
-        unmount(&|mount| {
-            mount.place.core.seat.family == core.seat.family
-                && mount
-                    .driver
-                    .get()
-                    .is_some_and(|driver| driver.is_stranded())
-        });
-        let from_server = form.has_attribute(PREFIX_ATTRIBUTE);
-        let place = Place {
-            form,
+        let settings = settings(&core, &form);
+        let host = Box::new(Signals {
             core: core.clone(),
-            number: Rc::default(),
-        };
-        let mount = Rc::new(Mount {
-            place,
-            component: component.clone(),
-            driver: OnceCell::new(),
+            pending: RefCell::default(),
         });
-        MOUNTS.with_borrow_mut(|mounts| mounts.push(mount.clone()));
-        listen();
-        if from_server {
-            untrack(|| mount.driver());
-        } else {
-            // A router changes the address, which names the form's page, after it mounts a view.
-            let mount = Rc::downgrade(&mount);
-            dom::after(0, move || {
-                drop(mount.upgrade().map(|mount| mount.driver().clone()))
-            });
-        }
-    });
-}
-
-fn unmount(is_gone: &dyn Fn(&Mount) -> bool) {
-    MOUNTS.with_borrow_mut(|mounts| {
-        mounts.retain(|mount| {
-            let gone = is_gone(mount);
-            if let Some(driver) = mount.driver.get().filter(|_| gone) {
-                driver.detach();
-            }
-            !gone
+        untrack(|| {
+            let id = client::mount(form.into(), settings, host);
+            core.seat.mount.store(id, Relaxed);
+            client::unmount(mount.swap(id, Relaxed));
         });
     });
 }
 
-pub fn reset(core: &Arc<Core>) {
-    each_driver(&|place| Arc::ptr_eq(&place.core, core), &|driver| {
-        driver.tell(Event::Reset)
+/// Keeps a status line up to date, also when its wording reads a signal that changes.
+pub fn follow_status(node_ref: NodeRef<html::Div>, form: FormHandle) {
+    Effect::new(move || {
+        if let Some(element) = node_ref.get() {
+            let checkbox = (form.core().options.checkbox)();
+            client::show_status(&element, form.line.get(), &form.words(), &checkbox);
+        }
     });
 }
 
-fn each_driver(matches: &dyn Fn(&Place) -> bool, visit: &dyn Fn(&Rc<Driver>)) {
-    // A visit may mount and unmount forms.
-    for mount in MOUNTS.with_borrow(Vec::clone) {
-        if matches(&mount.place) {
-            untrack(|| visit(mount.driver()));
-        }
+fn settings(core: &Core, form: &Element) -> Settings {
+    let milliseconds = |time: Duration| time.as_millis().try_into().unwrap_or(u32::MAX);
+    let (options, opening) = (&core.options, &core.opening);
+    Settings {
+        url: core.target.url.clone(),
+        family: core.seat.family.clone(),
+        prefix: options.prefix.clone(),
+        default_prefix: get_server_url(),
+        repeatable: options.repeatable,
+        retries: options.retries,
+        slow_after_ms: milliseconds(options.slow_after),
+        timeout_ms: milliseconds(options.timeout),
+        result: opening.reply.as_ref().map(|_| opening.line().status),
+        spent: opening.spent.clone(),
+        // The islands router began to listen before any WASM had loaded.
+        before_window: client::closest(form, "leptos-island").is_some(),
     }
 }
 
-/// Listens on the window, which hears of a submit after the app's handlers could cancel it, and
-/// hears of controls that stand outside their form.
-fn listen() {
-    if LISTENING.replace(true) {
-        return;
-    }
-    for name in [
-        "submit",
-        "click",
-        "input",
-        "reset",
-        "online",
-        "visibilitychange",
-        "pageshow",
-        "beforeunload",
-        "pagehide",
-    ] {
-        // They serve every form, so they are never removed.
-        let _ = window_event_listener_untyped(name, move |event| handle(name, &event));
-    }
+struct Signals {
+    core: Arc<Core>,
+    pending: RefCell<Option<Pending>>,
 }
 
-fn handle(name: &str, event: &web_sys::Event) {
-    let target = event
-        .target()
-        .and_then(|target| target.dyn_into::<Element>().ok());
-    let in_form_of = |element: Option<Element>, visit: &dyn Fn(&Rc<Driver>)| {
-        let Some(element) = element.filter(|_| !event.default_prevented()) else {
-            return;
-        };
-        let form = if element.is_instance_of::<HtmlFormElement>() {
-            Some(element.into())
-        } else {
-            Some(dom::get(&element, "form"))
-                .filter(|form| form.is_object())
-                .or_else(|| element.closest("form").ok().flatten().map(Into::into))
-        };
-        each_driver(&|place| form.as_ref() == Some(place.form.as_ref()), visit);
-    };
-    match name {
-        "submit" => in_form_of(target, &|driver| driver.submitted(event.unchecked_ref())),
-        "click" => {
-            let button = target.and_then(|target| target.closest(&dom::named(AGAIN_FIELD)).ok()?);
-            in_form_of(button, &|driver| {
-                driver.pressed_again(event.unchecked_ref())
-            });
+impl Host for Signals {
+    fn show(&self, line: Line) {
+        let core = &self.core;
+        core.set_line.try_set(line);
+        core.set_status
+            .try_maybe_update(|status| (std::mem::replace(status, line.status) != line.status, ()));
+    }
+
+    fn progress(&self, share: f64) {
+        self.core.set_progress.try_set(Some(share));
+    }
+
+    fn begin(&self, fields: Option<FormData>) {
+        let pending = untrack(|| Pending::new(&self.core.target, &fields?));
+        self.pending.replace(pending);
+    }
+
+    fn end(&self, ran: bool, answer: Option<&Answer>) {
+        self.pending.take();
+        self.core.set_progress.try_set(None);
+        if let Some(action) = self.core.target.action.as_ref().filter(|_| ran) {
+            action.count_run();
         }
-        "input" => in_form_of(target, &|driver| driver.tell(Event::Edit)),
-        "reset" => in_form_of(target, &|driver| driver.tell(Event::Reset)),
-        "beforeunload" => each_driver(&|_| true, &|driver| driver.begin_unloading()),
-        "pagehide" => each_driver(&|_| true, &|driver| driver.leave()),
-        _ if document().hidden() && name == "visibilitychange" => {}
-        _ => each_driver(&|_| true, &Driver::wake),
+        // With no answer, an earlier result must not pass for this submission's.
+        self.core.show(answer.map(|answer| Reply {
+            status: answer.status,
+            body: answer.body.clone().into(),
+            replayed: answer.replayed,
+        }));
+    }
+
+    fn route(&self, location: &str) {
+        // A router has set its own hook by now, if the app has one.
+        let _ = set_redirect_hook(|location| client::navigate(location, "/"));
+        call_redirect_hook(location);
     }
 }

@@ -8,24 +8,19 @@
 use js_sys::{Function, Promise};
 use leptos::{prelude::*, task::spawn_local};
 use wasm_bindgen::{JsCast, JsValue, closure::Closure};
-use web_sys::Url;
+use web_sys::{FormData, Url};
 
-use super::{
-    dom::{get, set, text},
-    fields::Fields,
+use crate::{
+    client::browser::{get, set, text},
+    form::Target,
 };
-use crate::form::Target;
 
 /// The action is pending until this is dropped.
 pub struct Pending(Option<ActionAbortHandle>);
 
 impl Pending {
-    pub fn new(target: &Target, fields: &Fields) -> Option<Self> {
+    pub fn new(target: &Target, fields: &FormData) -> Option<Self> {
         let action = target.action.as_ref()?;
-        let data = fields
-            .form_data()
-            .ok()
-            .filter(|_| fields.entries.iter().all(|(_, value)| value.is_string()))?;
         let held_url = Url::new_with_base(&target.url, &document().base_uri().ok()??)
             .ok()?
             .href();
@@ -45,7 +40,7 @@ impl Pending {
         let replace_fetch =
             |with: JsValue| spawn_local(async move { set(&window(), "fetch", &with) });
         replace_fetch(stand_in);
-        let dispatch = action.dispatch(&data);
+        let dispatch = action.dispatch(fields);
         replace_fetch(restored.into());
         Some(Self(dispatch))
     }

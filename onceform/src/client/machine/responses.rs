@@ -1,6 +1,6 @@
 //! What the machine does when a request ends.
 
-use super::{Answer, Heard, Machine, Request, Route, Status, Step, Task};
+use super::{Answer, Heard, Machine, Request, Stage, Status, Step, Task};
 use crate::protocol::{Code, Grant, Problem, Progress};
 
 const FIRST_BACKOFF_MS: u32 = 500;
@@ -11,10 +11,37 @@ const POLL_MS: u32 = 1000;
 const OFFLINE_POLL_MS: u32 = 5000;
 /// A token is renewed after this many thousandths of its life.
 const RENEW_AT: u32 = 700;
+/// A token that an answer left good is renewed after this long.
+const RENEW_UNSPENT_MS: u32 = 60_000;
 
 impl Machine {
+    pub(super) fn heard(&mut self, heard: Heard) -> Step {
+        if let Heard::Grant { user, .. } = &heard {
+            let before = self.user.replace(user.clone());
+            if let Some(step) = self.claim() {
+                return step;
+            }
+            // One user's content is never sent as another's.
+            let is_anothers = before.is_some_and(|before| !before.is_empty() && before != *user);
+            if is_anothers && self.stage == Stage::Busy {
+                return self.give_up(Status::NotSent);
+            }
+        }
+        match self.stage {
+            Stage::Idle => self.heard_while_idle(heard),
+            Stage::Busy => {
+                // Clicks on a disabled button go unheard, so the person may still be clicking.
+                if !self.rules.repeatable {
+                    self.last_press = self.now;
+                }
+                self.heard_while_busy(heard)
+            }
+            Stage::Held | Stage::Spent(_) => Step::default(),
+        }
+    }
+
     /// Keeps a good token at hand, without troubling the person.
-    pub(super) fn heard_while_idle(&mut self, heard: Heard) -> Step {
+    fn heard_while_idle(&mut self, heard: Heard) -> Step {
         match heard {
             Heard::Grant { grant, .. } => {
                 let renew_in = grant.expires_in.max(1).saturating_mul(RENEW_AT);
@@ -36,47 +63,45 @@ impl Machine {
                     self.fetch_token()
                 }
                 // The token is kept, so that the submit gets the same refusal and asks.
-                Code::TokenInvalid | Code::TokenLost => self.rest(self.status),
-                Code::ActionUnguarded | Code::Misconfigured => self.rest(Status::Misconfigured),
+                Code::TokenInvalid | Code::TokenLost => self.not_run(self.status),
+                Code::ActionUnguarded | Code::Misconfigured => self.not_run(Status::Misconfigured),
                 _ => self
                     .back_off(retry_after_ms)
                     .unwrap_or_else(|| self.run(Task::Rest)),
             },
-            Heard::Foreign(404) if self.token().is_none() => self.rest(Status::Misconfigured),
+            Heard::NotFromGuard(404) if self.token().is_none() => {
+                self.not_run(Status::Misconfigured)
+            }
             _ => self.back_off(0).unwrap_or_else(|| self.run(Task::Rest)),
         }
     }
 
-    pub(super) fn heard_while_busy(&mut self, heard: Heard) -> Step {
+    fn heard_while_busy(&mut self, heard: Heard) -> Step {
         match heard {
             Heard::Grant { grant, .. } => {
                 self.take(grant);
-                if self.route == Route::Doubted {
-                    self.route = Route::DoubtedInReach;
-                }
-                self.attempt()
-            }
-            Heard::Guarded => {
-                self.route = Route::Trusted;
                 self.attempt()
             }
             Heard::Answer(answer) => self
                 .doubt_receipt()
                 .unwrap_or_else(|| self.answered(answer)),
             Heard::Report(Progress::Running) => self.still_running(0),
-            Heard::Report(Progress::Unsent | Progress::Resend) => self.rest(Status::Incomplete),
+            Heard::Report(Progress::Unsent | Progress::Resend) => {
+                self.rest(Stage::Held, Status::Incomplete)
+            }
             Heard::Report(Progress::Done) => self.not_kept(),
-            Heard::Report(Progress::Unknown) => self.rest(Status::Unknown),
+            Heard::Report(Progress::Unknown) => self.held(Status::Unknown),
             Heard::Refusal {
                 problem,
                 retry_after_ms,
             } => self.refused(&problem, retry_after_ms),
-            Heard::Foreign(status) => self.foreign(status),
-            Heard::Silence { offline: false } => {
+            Heard::NotFromGuard(status) => self.not_from_guard(status),
+            Heard::OriginRefused => self.give_up(Status::OriginRefused),
+            Heard::NoResponse { offline: false } => {
                 self.left_open();
                 self.retry(0)
             }
-            Heard::Silence { offline: true } => {
+            Heard::NoResponse { offline: true } => {
                 self.left_open();
                 self.status = Status::Offline;
                 self.run(Task::Wait(OFFLINE_POLL_MS))
@@ -84,41 +109,26 @@ impl Machine {
         }
     }
 
-    fn foreign(&mut self, status: u16) -> Step {
-        let is_passing = matches!(status, 408 | 425 | 429 | 500..);
-        let Task::Request(request) = self.task else {
-            return Step::default();
-        };
+    fn not_from_guard(&mut self, status: u16) -> Step {
         if status == 413 {
             return self.too_large();
         }
         self.left_open();
-        if request == Request::Submit {
-            self.route = Route::Doubted;
-        }
-        match (request, status) {
-            (Request::Probe, _) if !is_passing && !matches!(status, 401 | 403) => {
-                match self.route {
-                    Route::DoubtedInReach => {
-                        self.route = Route::Doubted;
-                        self.rest(Status::Misconfigured)
-                    }
-                    _ => self.fetch_token(),
-                }
+        let asked_for_token = matches!(self.task, Task::Request(Request::Token { .. }));
+        match status {
+            404 if asked_for_token && !self.submission.may_have_run => {
+                self.not_run(Status::Misconfigured)
             }
-            (Request::Token { .. }, 404) if !self.submission.may_have_run => {
-                self.rest(Status::Misconfigured)
-            }
+            ..400 | 404 | 408 | 425 | 429 | 500.. => self.retry(0),
             // Something in front of the guard said no, and would say it again.
-            (_, 400..) if !is_passing && status != 404 => self.give_up(Status::NotSent),
-            _ => self.retry(0),
+            _ => self.give_up(Status::NotSent),
         }
     }
 
     fn refused(&mut self, problem: &Problem, retry_after_ms: u32) -> Step {
         match problem.code {
             Code::InProgress => self.still_running(retry_after_ms),
-            Code::TokenExpired if self.failures <= self.retries => {
+            Code::TokenExpired if self.failures <= self.rules.retries => {
                 self.failures += 1;
                 self.fetch_token()
             }
@@ -127,14 +137,18 @@ impl Machine {
             Code::OutcomeUnknown => self.held(Status::Unknown),
             Code::ContentChanged => self.held(Status::Changed),
             Code::ResponseNotKept => self.not_kept(),
-            Code::TokenInvalid if self.submission.may_have_run => self.rest(Status::Unknown),
+            Code::TokenInvalid if self.submission.may_have_run => self.held(Status::Unknown),
             Code::TokenInvalid if !self.submission.replaced_token => {
                 self.submission.replaced_token = true;
                 self.submission.token = None;
                 self.fetch_token()
             }
-            Code::TokenInvalid if problem.cookie_missing => self.rest(Status::CookiesBlocked),
-            Code::TokenInvalid => self.rest(Status::NotSent),
+            Code::TokenInvalid => self.not_run(match problem.cookie_missing {
+                false => Status::NotSent,
+                true if self.rules.embedded => Status::Embedded,
+                true if self.rules.cross_origin => Status::OriginRefused,
+                true => Status::CookiesBlocked,
+            }),
             Code::TooLarge => self.too_large(),
             Code::ActionUnguarded | Code::Misconfigured | Code::TokenMissing => {
                 self.give_up(Status::Misconfigured)
@@ -155,8 +169,20 @@ impl Machine {
     }
 
     fn answered(&mut self, answer: Answer) -> Step {
-        self.submission.redirected = answer.redirect.is_some();
-        let step = self.held(Status::of_answer(answer.status, answer.replayed));
+        let result = Status::of_answer(answer.status, answer.replayed);
+        let submission = &mut self.submission;
+        submission.redirected = answer.redirect.is_some();
+        submission.answered_at = Some(self.now);
+        submission.unvouched = false;
+        let is_altered = submission.altered && !submission.cleared;
+        let step = if answer.did_nothing {
+            self.not_run(result);
+            self.run(Task::Wait(RENEW_UNSPENT_MS))
+        } else if is_altered && result != Status::Failed {
+            self.spent(result, Status::Edited)
+        } else {
+            self.spent(result, result)
+        };
         Step {
             answer: Some(answer),
             ..step
@@ -165,26 +191,28 @@ impl Machine {
 
     fn not_kept(&mut self) -> Step {
         self.doubt_receipt()
-            .unwrap_or_else(|| self.held(Status::NotKept))
+            .unwrap_or_else(|| self.spent(Status::NotKept, Status::NotKept))
     }
 
-    /// A receipt doesn't say which content ran. Sending the content shows it, and runs nothing.
+    /// A receipt doesn't say which content ran. The person's next press has the server compare it.
     fn doubt_receipt(&mut self) -> Option<Step> {
-        if self.task != Task::Request(Request::Receipt) {
-            return None;
-        }
-        if self.submission.sent.is_some() {
-            self.submission.only_asks = false;
-            return Some(self.attempt());
-        }
-        self.submission
-            .shared
+        let is_doubtful = self.submission.shared || self.submission.unvouched;
+        (is_doubtful && self.task == Task::Request(Request::Receipt))
             .then(|| self.held(Status::Incomplete))
+    }
+
+    fn spent(&mut self, result: Status, status: Status) -> Step {
+        (self.submission.may_have_run, self.submission.shared) = (true, false);
+        self.rest(Stage::Spent(result), status)
     }
 
     fn held(&mut self, status: Status) -> Step {
         self.submission.may_have_run = true;
-        self.rest(status)
+        self.rest(Stage::Held, status)
+    }
+
+    fn not_run(&mut self, status: Status) -> Step {
+        self.rest(Stage::Idle, status)
     }
 
     fn still_running(&mut self, retry_after_ms: u32) -> Step {
@@ -196,22 +224,19 @@ impl Machine {
 
     fn too_large(&mut self) -> Step {
         // Every attempt with this content was as large, however it ended.
-        self.rest(if self.submission.shared {
-            Status::Unconfirmed
+        if self.submission.shared {
+            self.held(Status::Unconfirmed)
         } else {
-            Status::TooLarge
-        })
+            self.not_run(Status::TooLarge)
+        }
     }
 
     fn left_open(&mut self) {
-        self.submission.may_have_run |= self.task == Task::Request(Request::Submit);
+        self.submission.may_have_run |= matches!(self.task, Task::Request(Request::Submit { .. }));
     }
 
     fn retry(&mut self, retry_after_ms: u32) -> Step {
         self.status = Status::Retrying;
-        if self.route == Route::DoubtedInReach {
-            self.route = Route::Doubted;
-        }
         self.back_off(retry_after_ms)
             .unwrap_or_else(|| self.give_up(Status::NotSent))
     }
@@ -219,15 +244,16 @@ impl Machine {
     fn back_off(&mut self, at_least_ms: u32) -> Option<Step> {
         let backoff = (FIRST_BACKOFF_MS << self.failures.min(16)).min(LONGEST_BACKOFF_MS);
         self.failures = self.failures.saturating_add(1);
-        (self.failures <= self.retries).then(|| self.run(Task::Wait(backoff.max(at_least_ms))))
+        (self.failures <= self.rules.retries)
+            .then(|| self.run(Task::Wait(backoff.max(at_least_ms))))
     }
 
     /// "Not sent" is said only of what can't have run.
     fn give_up(&mut self, if_never_run: Status) -> Step {
-        self.rest(if self.submission.may_have_run {
-            Status::Unconfirmed
+        if self.submission.may_have_run {
+            self.held(Status::Unconfirmed)
         } else {
-            if_never_run
-        })
+            self.not_run(if_never_run)
+        }
     }
 }

@@ -3,29 +3,31 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::protocol::{
-    ANSWER_HEADER, Code, Grant, KeptResponse, LOCATION_HEADER, Problem, Progress, REPLAYED_HEADER,
-    Report, USER_HEADER,
+    ANSWER_HEADER, Code, DID_NOTHING, Grant, KeptResponse, LOCATION_HEADER, Problem, Progress,
+    REPEAT_HEADER, REPLAYED_HEADER, Report, USER_HEADER,
 };
+
+/// Marks a server function's redirect.
+const ROUTED_HEADER: &str = "serverfnredirect";
 
 /// A request, which carries the form's token if it holds one.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Request {
     /// Fetch a token, or renew the held one. `confirm` arms a lost one again.
     Token { confirm: bool },
-    /// Send the submission.
-    Submit,
+    /// Send the submission. `again` says that the person means it, even if it repeats their last.
+    Submit { again: bool },
     /// Ask what became of it.
     Receipt,
-    /// Ask whether the action is guarded, without running it.
-    Probe,
 }
 
 /// How a request ended.
 pub enum Heard {
     /// `user` marks who is signed in, and is empty if nobody is.
-    Grant { grant: Grant, user: String },
-    /// The probe reached the guard.
-    Guarded,
+    Grant {
+        grant: Grant,
+        user: String,
+    },
     /// The handler's own response.
     Answer(Answer),
     /// A receipt that holds no response.
@@ -35,15 +37,20 @@ pub enum Heard {
         retry_after_ms: u32,
     },
     /// A response with this status from something other than the guard, such as a proxy.
-    Foreign(u16),
-    /// No response.
-    Silence { offline: bool },
+    NotFromGuard(u16),
+    /// The server is there, but doesn't let this origin read its responses.
+    OriginRefused,
+    NoResponse {
+        offline: bool,
+    },
 }
 
 pub struct Answer {
     pub status: u16,
     pub body: Vec<u8>,
     pub replayed: bool,
+    /// The handler did nothing, so the token is still good.
+    pub did_nothing: bool,
     pub redirect: Option<Redirect>,
     pub content_type: Option<String>,
     pub disposition: Option<String>,
@@ -60,12 +67,14 @@ pub enum Redirect {
 pub type Headers<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 pub fn hear(request: Request, status: u16, header: Headers, body: Vec<u8>) -> Heard {
-    if request == Request::Submit && header(ANSWER_HEADER).is_some() {
-        let replayed = header(REPLAYED_HEADER).is_some();
-        return Heard::Answer(answer(status, header, body, replayed));
+    if let (Request::Submit { .. }, Some(mark)) = (request, header(ANSWER_HEADER)) {
+        let replayed = header(REPLAYED_HEADER).or(header(REPEAT_HEADER)).is_some();
+        return Heard::Answer(Answer {
+            did_nothing: mark == DID_NOTHING,
+            ..answer(status, header, body, replayed)
+        });
     }
     let heard = match (request, status) {
-        (Request::Probe, _) => header(ANSWER_HEADER).map(|_| Heard::Guarded),
         (_, 400..) => serde_json::from_slice(&body).ok().map(|problem| {
             let seconds = header("retry-after").and_then(|seconds| seconds.parse::<u16>().ok());
             Heard::Refusal {
@@ -82,9 +91,9 @@ pub fn hear(request: Request, status: u16, header: Headers, body: Vec<u8>) -> He
                 })
         }
         (Request::Receipt, _) => serde_json::from_slice(&body).ok().and_then(reported),
-        (Request::Submit, _) => None,
+        (Request::Submit { .. }, _) => None,
     };
-    heard.unwrap_or(Heard::Foreign(status))
+    heard.unwrap_or(Heard::NotFromGuard(status))
 }
 
 fn reported(report: Report) -> Option<Heard> {
@@ -121,7 +130,7 @@ fn kept_answer(kept: KeptResponse) -> Option<Answer> {
 fn answer(status: u16, header: Headers, body: Vec<u8>, replayed: bool) -> Answer {
     let redirect = match status {
         400.. => None,
-        _ if header(leptos::server_fn::redirect::REDIRECT_HEADER).is_some() => header("location")
+        _ if header(ROUTED_HEADER).is_some() => header("location")
             .or_else(|| header(LOCATION_HEADER))
             .map(Redirect::Routed),
         300.. => header("location").map(Redirect::Plain),
@@ -131,6 +140,7 @@ fn answer(status: u16, header: Headers, body: Vec<u8>, replayed: bool) -> Answer
         status,
         body,
         replayed,
+        did_nothing: false,
         redirect,
         content_type: header("content-type"),
         disposition: header("content-disposition"),

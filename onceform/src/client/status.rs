@@ -20,7 +20,9 @@ pub enum Status {
     Done,
     /// It ran and succeeded earlier, and was not run again.
     Replayed,
-    /// It ran, and answered with an error.
+    /// It ran and succeeded, but the fields have changed since it was sent.
+    Edited,
+    /// It answered with an error.
     Failed,
     /// It ran, and its answer was too large to keep.
     NotKept,
@@ -35,12 +37,19 @@ pub enum Status {
     Changed,
     /// It may have run, and nothing can tell.
     Unknown,
+    /// It was not sent, because the press may be a stray one: it came at the same place as the
+    /// press that sent the last submission, with nothing else done in between.
+    Blocked,
     /// It did not run, and is safe to send again.
     NotSent,
     /// It did not run, because it is past the server's size limit.
     TooLarge,
     /// It did not run, because the browser blocks cookies.
     CookiesBlocked,
+    /// It did not run, because the form is in another site's frame and gets no cookies there.
+    Embedded,
+    /// It did not run, because the server doesn't allow the page's origin.
+    OriginRefused,
     /// The server doesn't guard this form. The log or the console names the fix.
     Misconfigured,
 }
@@ -68,6 +77,73 @@ impl Words {
     }
 }
 
+/// The wording of the checkbox that a person ticks before they repeat a submission.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct CheckboxWords {
+    /// The checkbox's label.
+    pub label: Cow<'static, str>,
+    /// Added to the status line when the button is pressed without the tick.
+    pub reminder: Cow<'static, str>,
+}
+
+impl CheckboxWords {
+    /// A label and a reminder.
+    pub fn new(
+        label: impl Into<Cow<'static, str>>,
+        reminder: impl Into<Cow<'static, str>>,
+    ) -> Self {
+        Self {
+            label: label.into(),
+            reminder: reminder.into(),
+        }
+    }
+}
+
+impl Default for CheckboxWords {
+    fn default() -> Self {
+        Self::new(
+            "Yes, I mean to",
+            "Tick the box first, then press the button.",
+        )
+    }
+}
+
+/// What the status line lets the person do.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Offer {
+    Nothing,
+    /// One button, which can't run anything twice.
+    Check,
+    /// A checkbox and a button, which start a new submission.
+    Again,
+}
+
+/// Everything that the status line shows.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Line {
+    pub status: Status,
+    pub offer: Offer,
+    /// The button was pressed without the tick.
+    pub reminds: bool,
+}
+
+impl Line {
+    /// After an answer that `did_nothing`, the form's own button sends again.
+    pub fn new(status: Status, did_nothing: bool) -> Self {
+        let offer = match status {
+            Status::Failed if did_nothing => Offer::Nothing,
+            Status::Unconfirmed => Offer::Check,
+            _ if status.texts().2.is_empty() => Offer::Nothing,
+            _ => Offer::Again,
+        };
+        Self {
+            status,
+            offer,
+            reminds: false,
+        }
+    }
+}
+
 impl Status {
     /// Whether the form is working on a submission, and ignores further submits.
     pub fn is_busy(self) -> bool {
@@ -88,7 +164,7 @@ impl Status {
         Words::new(message, button)
     }
 
-    pub(super) fn of_answer(http_status: u16, replayed: bool) -> Self {
+    pub(crate) fn of_answer(http_status: u16, replayed: bool) -> Self {
         match (http_status, replayed) {
             (400.., _) => Self::Failed,
             (_, true) => Self::Replayed,
@@ -117,6 +193,11 @@ impl Status {
                 "replayed",
                 "This went through. We didn't send it twice.",
                 AS_NEW,
+            ),
+            Self::Edited => (
+                "edited",
+                "This went through as it was when you sent it. The changes made since have not been sent.",
+                "",
             ),
             Self::Failed => ("failed", "That didn't work.", "Try again"),
             Self::NotKept => (
@@ -149,6 +230,11 @@ impl Status {
                 "We can't tell whether this went through. Please check before you send it as new.",
                 AS_NEW,
             ),
+            Self::Blocked => (
+                "blocked",
+                "You had just sent something, so this extra press was not sent.",
+                "Send this too",
+            ),
             Self::NotSent => (
                 "not-sent",
                 "This was not sent. It is safe to send it again.",
@@ -162,6 +248,16 @@ impl Status {
             Self::CookiesBlocked => (
                 "cookies-blocked",
                 "This was not sent, because cookies are blocked. Allow cookies for this site and send it again.",
+                "",
+            ),
+            Self::Embedded => (
+                "embedded",
+                "This was not sent, because the form is shown inside another site. Open it in a tab of its own.",
+                "",
+            ),
+            Self::OriginRefused => (
+                "origin-refused",
+                "This was not sent, because the server doesn't accept forms from this site.",
                 "",
             ),
             Self::Misconfigured => (

@@ -1,54 +1,39 @@
 //! Does with an answer what the browser would have: follows its redirect, or saves its file.
 
 use js_sys::{Array, RegExp, Uint8Array};
-use leptos::{
-    prelude::{document, window},
-    server_fn::redirect::{call_redirect_hook, set_redirect_hook},
-};
-use wasm_bindgen::{JsCast, JsValue};
-use web_sys::{Blob, BlobPropertyBag, HtmlElement, Url};
+use wasm_bindgen::JsValue;
+use web_sys::{Blob, BlobPropertyBag, Url};
 
-use super::dom::{after, get};
-use crate::form::{
-    Reply,
-    handle::Core,
-    wire::{Answer, Redirect},
+use super::{
+    dom::{after, call, document, get, set, text, window},
+    form::Form,
 };
+use crate::client::wire::{Answer, Redirect};
 
 /// How long the browser gets to start saving a file.
 const DOWNLOAD_MS: u32 = 60_000;
 
-pub fn deliver(core: &Core, answer: Answer) {
+pub fn deliver(form: &Form, answer: &Answer) {
     if let Some(disposition) = &answer.disposition
         && RegExp::new(r"^\s*attachment", "i").test(disposition)
     {
-        let _ = download(&answer, disposition);
+        let _ = download(answer, disposition);
     }
-    core.show(Some(Reply {
-        status: answer.status,
-        body: answer.body.into(),
-        replayed: answer.replayed,
-    }));
-    match answer.redirect {
-        Some(Redirect::Routed(location)) => {
-            // A router has set its own hook by now, if the app has one.
-            let _ = set_redirect_hook(|location| navigate(location, "/"));
-            call_redirect_hook(&location);
-        }
-        Some(Redirect::Plain(location)) => navigate(&location, &core.target.url),
+    match &answer.redirect {
+        Some(Redirect::Routed(location)) => form.host.route(location),
+        Some(Redirect::Plain(location)) => navigate(location, &form.settings.url),
         None => {}
     }
 }
 
-fn navigate(location: &str, from: &str) {
-    let here = window().location();
-    let url = here
-        .href()
-        .and_then(|page| Url::new_with_base(from, &page))
+/// Goes to a location that is relative to the URL `from`.
+pub fn navigate(location: &str, from: &str) {
+    let here = get(&window(), "location");
+    let url = Url::new_with_base(from, &text(&here, "href"))
         .and_then(|base| Url::new_with_base(location, &base.href()));
     // A browser doesn't follow a redirect to a script.
     if let Some(url) = url.ok().filter(|url| url.protocol() != "javascript:") {
-        let _ = here.set_href(&url.href());
+        set(&here, "href", &url.href().into());
     }
 }
 
@@ -62,8 +47,9 @@ fn download(answer: &Answer, disposition: &str) -> Result<(), JsValue> {
     let link = document().create_element("a")?;
     link.set_attribute("href", &url)?;
     link.set_attribute("download", &file_name(disposition).unwrap_or_default())?;
-    link.unchecked_ref::<HtmlElement>().click();
-    after(DOWNLOAD_MS, move || drop(Url::revoke_object_url(&url)));
+    call(&link, "click", &[]);
+    let revoke = move || drop(Url::revoke_object_url(&url));
+    after(DOWNLOAD_MS, Box::new(revoke)).forget();
     Ok(())
 }
 
