@@ -1,6 +1,6 @@
 import type { Route } from "@playwright/test";
 import { expectAccessible } from "../../support/axe";
-import { button, expect, expectState, note, ORDER, test } from "./harness";
+import { tickBox, button, expect, expectState, note, ORDER, test } from "./harness";
 
 test("a submit by keyboard keeps the focus, and announces progress and outcome", async ({
   page,
@@ -39,6 +39,8 @@ test("focus stays in a field that submitted, or that the person moved to", async
 test("focus moves from a button that disappears to the status line", async ({ page, trial }) => {
   await trial.open(page, "/order", { ending: "fail" });
   await button(page).press("Enter");
+  await tickBox(page).press("Space");
+  await page.keyboard.press("Tab");
   await button(page, "Try again").press("Enter");
   await expect(page.locator("#action")).toHaveText("pending false, version 2");
   await expect(page.getByRole("status")).toBeFocused();

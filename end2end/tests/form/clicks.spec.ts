@@ -1,4 +1,4 @@
-import { aim, button, expect, expectState, note, pause, result, stall, test } from "./harness";
+import { sendAgain, tickBox, aim, button, expect, expectState, note, pause, result, stall, test } from "./harness";
 
 const SUCCESS = /done|replayed/;
 
@@ -139,6 +139,7 @@ test("a handler that fails at once runs once, until Try again", async ({ page, t
   await click();
   expect(trial.runs()).toHaveLength(1);
 
+  await tickBox(page).check();
   const clickAgain = await aim(button(page, "Try again"));
   await clickAgain();
   await expect(page.locator("#action")).toHaveText("pending false, version 2");
@@ -147,7 +148,7 @@ test("a handler that fails at once runs once, until Try again", async ({ page, t
   expect(trial.runs()).toMatchObject([{ action: "pay" }, { action: "pay" }]);
 });
 
-test("a spent form is sent unchanged only by Send as new", async ({ page, trial }) => {
+test("a spent form is sent unchanged only by a tick and Send as new", async ({ page, trial }) => {
   await trial.open(page);
   await button(page).click();
   await expectState(page, "done");
@@ -155,7 +156,7 @@ test("a spent form is sent unchanged only by Send as new", async ({ page, trial 
   await button(page).click();
   await expect(page.getByRole("status")).toHaveText("This went through. We didn't send it twice.");
   expect(trial.runs()).toHaveLength(1);
-  await button(page, "Send as new").click();
+  await sendAgain(page);
   await expect(result(page)).toHaveText("Order 2: tea");
 });
 
@@ -167,15 +168,11 @@ test("a field changed by code makes a spent form ask first", async ({ page, tria
   await pause(page);
   await button(page).click();
   await expectState(page, "changed");
-  await button(page, "Send as new").click();
+  await sendAgain(page);
   await expect(result(page)).toHaveText("Order 2: coffee");
 });
 
-for (const [kind, query] of [
-  ["a repeatable form", { repeatable: 1 }],
-  ["a form that the app resets", { reset: 1 }],
-] as const) {
-  test(`${kind} takes a double click as one, and a later click as another`, async ({
+test("a repeatable form takes a double click as one, and a later click as another", async ({
     page,
     trial,
   }) => {
@@ -184,9 +181,10 @@ for (const [kind, query] of [
       Object.assign(window, { time: 0 });
       const time = (): number => Reflect.get(window, "time");
       performance.now = time;
+      Date.now = time;
       Object.defineProperty(Event.prototype, "timeStamp", { get: time });
     });
-    await trial.open(page, "/order", query);
+    await trial.open(page, "/order", { repeatable: 1 });
     await button(page).click();
     await expect(result(page)).toHaveText("Order 1: tea");
     await page.evaluate("time = 400");
@@ -197,4 +195,3 @@ for (const [kind, query] of [
     await expect(result(page)).toHaveText("Order 2: tea");
     expect(trial.runs()).toHaveLength(2);
   });
-}

@@ -1,5 +1,5 @@
 import { readFileSync, truncateSync, writeFileSync } from "node:fs";
-import {
+import { tickBox,
   button,
   dropNextResponse,
   expect,
@@ -123,5 +123,7 @@ test("the wording can be replaced, and a button can't be worded away", async ({ 
   await trial.open(page, "/order", { german: 1, ending: "fail" });
   await button(page).click();
   await expect(page.getByRole("status")).toHaveText("Das ging schief.");
-  await expect(button(page, "Try again")).toBeVisible();
+  await button(page, "Try again").click();
+  await expect(page.getByRole("status")).toHaveText("Das ging schief. Bitte erst ankreuzen.");
+  await expect(tickBox(page)).toHaveAccessibleName("Ja, wirklich");
 });

@@ -103,17 +103,13 @@ test("an action that the layer doesn't list is not sent by the WASM", async ({
   expect(posts).toEqual([]);
 });
 
-test("a route that was added after the layer is not sent to again", async ({ page, trial }) => {
+test("a route that was added after the layer never runs", async ({ page, trial }) => {
   await trial.open(page, "/contact", { late: 1 });
-  for (let count = 0; count < 2; count++) {
-    const named = page.waitForEvent("console", (message) =>
-      message.text().includes("/routes/late has no guard"),
-    );
-    await button(page).click();
-    await named;
-    await expectState(page, "misconfigured");
-  }
-  expect(trial.runs()).toHaveLength(1);
+  const refused = page.waitForResponse("**/routes/late");
+  await button(page).click();
+  await refused;
+  await expectState(page, "misconfigured");
+  expect(trial.runs()).toEqual([]);
 });
 
 test("a form whose token route is missing says so", async ({ page, trial, posts }) => {

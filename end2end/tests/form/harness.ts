@@ -139,6 +139,7 @@ export async function expectState(scope: Scope, state: string | RegExp): Promise
 
 /** Gives a function that clicks where the target is now, as a hand does, whatever is there then. */
 export async function aim(target: Locator): Promise<(clickCount?: number) => Promise<void>> {
+  await target.scrollIntoViewIfNeeded();
   const box = await target.boundingBox();
   if (!box) throw new Error("The target is not visible.");
   const { mouse } = target.page();
@@ -147,6 +148,21 @@ export async function aim(target: Locator): Promise<(clickCount?: number) => Pro
     await mouse.down({ clickCount });
     await mouse.up({ clickCount });
   };
+}
+
+/** The two acts that repeat a submission: a tick, and then the button beside it. */
+export async function sendAgain(scope: Scope, name = "Send as new"): Promise<void> {
+  await tickBox(scope).check();
+  await button(scope, name).click();
+}
+
+export function tickBox(scope: Scope): Locator {
+  return scope.locator("[name=onceform_sure]");
+}
+
+/** The keys of the submissions in `sessionStorage`. */
+export function savedKeys(page: Page): Promise<string[]> {
+  return page.evaluate(() => Object.keys(sessionStorage).filter((key) => key.includes(" ")));
 }
 
 /** Waits out the time in which presses count as one gesture. */

@@ -1,4 +1,4 @@
-import {
+import { savedKeys,
   aim,
   button,
   expect,
@@ -76,7 +76,7 @@ test("an answer for a form that is gone harms nothing", async ({ page, trial }) 
   await page.getByRole("link", { name: "Home" }).click();
   await expect(page.locator("form")).toHaveCount(0);
   await trial.release();
-  await expect.poll(() => page.evaluate(() => sessionStorage.length)).toBe(0);
+  await expect.poll(() => savedKeys(page)).toEqual([]);
   await page.getByRole("link", { name: "To the form" }).click();
   await note(page).fill("coffee");
   await button(page).click();

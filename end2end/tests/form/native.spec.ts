@@ -1,4 +1,4 @@
-import {
+import { sendAgain, savedKeys,
   aim,
   button,
   expect,
@@ -79,7 +79,7 @@ test.describe("without JavaScript", () => {
       await expectState(page, "failed");
     }
     expect(trial.runs()).toHaveLength(1);
-    await button(page, "Try again").click();
+    await sendAgain(page, "Try again");
     await trial.started(2);
     expect(trial.runs()).toMatchObject([{ action: "pay" }, { action: "pay" }]);
   });
@@ -174,7 +174,7 @@ test("the result of a native submit hydrates, and its form stays spent", async (
   await expect(result(page)).toHaveText("Order 2: cocoa");
 });
 
-test("a click on a reloaded page, before its WASM, joins the open submission", async ({
+test("a click on a reloaded page, before its WASM, finds the open submission", async ({
   page,
   trial,
 }) => {
@@ -189,6 +189,6 @@ test("a click on a reloaded page, before its WASM, joins the open submission", a
   await expect(result(page)).toHaveText("Order 1: tea");
   load();
   await hydrated(page);
-  await expect.poll(() => page.evaluate(() => sessionStorage.length)).toBe(0);
+  await expect.poll(() => savedKeys(page)).toEqual([]);
   expect(trial.runs()).toHaveLength(1);
 });

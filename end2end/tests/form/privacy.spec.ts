@@ -1,5 +1,5 @@
 import type { Page } from "@playwright/test";
-import {
+import { savedKeys,
   button,
   expect,
   expectState,
@@ -32,7 +32,7 @@ test("a password that is revealed while pending is still not stored", async ({ p
   expect(await stored(page)).not.toContain("hunter2");
 });
 
-for (const arrival of ["a reload", "the router"]) {
+for (const arrival of ["a later visit", "the router"]) {
   for (const next of ["ann", "bob"]) {
     test(`Ann's open submission ${next === "ann" ? "comes back to her" : "is hidden from Bob"}, by ${arrival}`, async ({
       page,
@@ -45,7 +45,7 @@ for (const arrival of ["a reload", "the router"]) {
       await Promise.all([page.waitForRequest(ORDER), button(page).click()]);
       await page.getByRole("link", { name: "Home" }).click();
       await signIn(page, trial, next);
-      if (arrival === "a reload") {
+      if (arrival === "a later visit") {
         await trial.open(page);
       } else {
         // A form that comes back within a second counts as rebuilt.
@@ -54,9 +54,11 @@ for (const arrival of ["a reload", "the router"]) {
       }
 
       if (next === "bob") {
-        await expect.poll(() => stored(page)).toBe("{}");
-        await button(page).click();
+        await expect.poll(() => savedKeys(page)).toEqual([]);
+      } else {
+        await expectState(page, "incomplete");
       }
+      await button(page).click();
       await expect(result(page)).toHaveText(next === "ann" ? "Order 1: private" : "Order 1: tea");
       expect(trial.runs()).toHaveLength(1);
     });
@@ -76,4 +78,24 @@ test("content that waits for a token is not sent as the next user", async ({ pag
   await page.unrouteAll();
   await expectState(page, "not-sent");
   expect(trial.runs()).toHaveLength(1);
+});
+
+test("no card or one-time code is stored, however it is marked", async ({ page, trial }) => {
+  await trial.openRenewed(page);
+  await page.locator("form").evaluate((form) => {
+    form.insertAdjacentHTML(
+      "beforeend",
+      `<input name="a" autocomplete="off" value="secret 1">
+       <input name="b" autocomplete="one-time-code" value="secret 2">
+       <input name="pin" value="secret 3">
+       <input type="hidden" name="reset_password_token" value="secret 4">
+       <input name="c" value="4242 4242 4242 4242">`,
+    );
+  });
+  await trial.hold();
+  await button(page).click();
+  await trial.started();
+  expect(await stored(page)).toContain("tea");
+  expect(await stored(page)).not.toMatch(/secret|4242 /);
+  await trial.release();
 });

@@ -1,5 +1,5 @@
 import type { Route } from "@playwright/test";
-import {
+import { aim, sendAgain, savedKeys,
   button,
   dropNextResponse,
   expect,
@@ -106,7 +106,6 @@ test("an edit doesn't change the id of an unconfirmed submission", async ({ page
 
 test("a reload while pending brings back the fields, and finds the result", async ({
   page,
-  context,
   trial,
 }) => {
   await trial.open(page);
@@ -130,8 +129,7 @@ test("a reload while pending brings back the fields, and finds the result", asyn
   await button(page, "Pay").click();
   await expectState(page, "replayed");
   expect(trial.runs()).toHaveLength(1);
-  expect(await page.evaluate(() => sessionStorage.length)).toBe(0);
-  expect((await context.cookies()).filter(({ name }) => name.includes("open"))).toEqual([]);
+  expect(await savedKeys(page)).toEqual([]);
 });
 
 test("a password is not stored, and its result is still found", async ({ page, trial }) => {
@@ -169,7 +167,9 @@ test("a damaged record in storage doesn't stop the form", async ({ page, trial }
   await page.route(ORDER, (route) => route.abort(), { times: 1 });
   await button(page).click();
   await expectState(page, "unconfirmed");
-  await page.evaluate(() => sessionStorage.setItem(sessionStorage.key(0) ?? "", "[1,"));
+  await page.evaluate(() => {
+    for (const key of Object.keys(sessionStorage)) sessionStorage.setItem(key, "[2,");
+  });
   await page.reload();
   await hydrated(page);
   await button(page).click();
@@ -188,7 +188,7 @@ test("a server that dies mid-run leaves an outcome that is called unknown", asyn
   await button(page).click();
   await expectState(page, "unknown");
   expect(trial.runs()).toHaveLength(1);
-  await button(page, "Send as new").click();
+  await sendAgain(page);
   await expect(result(page)).toHaveText("Order 2: tea");
 });
 
@@ -197,9 +197,14 @@ test("an answer that arrives while a reload is under way is shown by the new pag
   trial,
   posts,
 }) => {
+  // As on iOS, where this event never fires.
+  await page.addInitScript(() =>
+    addEventListener("beforeunload", (event) => event.stopImmediatePropagation(), true),
+  );
   await trial.open(page);
   await trial.hold();
-  await button(page).click();
+  const click = await aim(button(page));
+  await click();
   await trial.started();
   const arrive = await stall(page, "**/order?*");
   // The old page reports when it has settled, since it can't be asked while it navigates.
@@ -215,8 +220,10 @@ test("an answer that arrives while a reload is under way is shown by the new pag
   await settled;
   arrive();
   await reloaded;
+  await expect(result(page)).toHaveText("Order 1: tea");
+  await click();
   await expectState(page, "replayed");
-  expect(posts).toHaveLength(2);
+  expect(posts).toHaveLength(1);
   expect(trial.runs()).toHaveLength(1);
 });
 

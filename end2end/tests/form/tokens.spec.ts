@@ -1,5 +1,5 @@
 import type { Page } from "@playwright/test";
-import {
+import { sendAgain,
   button,
   expect,
   expectState,
@@ -34,7 +34,7 @@ test("a duplicated tab with other details is told so, and can send them as new",
   await button(twin).click();
   await expect(twin.getByRole("status")).toContainText("already sent with other details");
   await expect(result(twin)).toHaveCount(0);
-  await button(twin, "Send as new").click();
+  await sendAgain(twin);
   await expect(result(twin)).toHaveText("Order 2: coffee");
   expect(trial.runs()).toHaveLength(2);
 });
@@ -43,8 +43,9 @@ test("tabs that were opened apart each send their own", async ({ page, context, 
   const tabs = [page, await context.newPage(), await context.newPage()];
   for (const tab of tabs) await trial.open(tab);
   for (const [index, tab] of tabs.entries()) {
+    await note(tab).fill(`tea ${index}`);
     await button(tab).click();
-    await expect(result(tab)).toHaveText(`Order ${index + 1}: tea`);
+    await expect(result(tab)).toHaveText(`Order ${index + 1}: tea ${index}`);
   }
 });
 
@@ -116,7 +117,7 @@ test("a restart of the server costs an open form nothing", async ({ page }) => {
   expect(trial.runs()).toHaveLength(1);
 });
 
-test("after Redis is emptied, an open form asks for one confirming click", async ({
+test("after Redis is emptied, an open form asks before it sends", async ({
   page,
   trial,
 }) => {
@@ -128,7 +129,7 @@ test("after Redis is emptied, an open form asks for one confirming click", async
   await button(page).click();
   await expectState(page, "lost");
   expect(trial.runs()).toEqual([]);
-  await button(page, "Send again").click();
+  await sendAgain(page, "Send again");
   await expect(result(page)).toHaveText("Order 1: coffee");
   expect(trial.runs()).toHaveLength(1);
 });

@@ -1,0 +1,204 @@
+// With no script, the server alone tells a repeat from a new intent, and shows its own pages.
+import { chromium, type Page } from "@playwright/test";
+import { chromiumPath, quietChromium } from "../../support/browsers";
+import { launchProxy } from "../../support/proxy";
+import { aim, button, expect, expectState, note, result, sendAgain, test, tickBox } from "./harness";
+
+const CONTACT = "**/routes/contact";
+
+test.use({ javaScriptEnabled: false });
+
+/** Clicks, lets the submit run, and loses its answer. */
+async function loseAnswer(page: Page, url: string, click: () => Promise<void>): Promise<void> {
+  await page.route(url, (route) => route.fetch({ maxRedirects: 0 }).then(() => route.fulfill({ status: 204 })), { times: 1 });
+  await Promise.all([page.waitForResponse(url), click()]);
+}
+
+test("a reload and the same submit after a lost answer show the first result", async ({ page, trial }) => {
+  let isLosing = true;
+  const { port } = trial.site.server;
+  await using proxy = await launchProxy(({ method }) => ({ port, dropReply: isLosing && method === "POST" }));
+  const url = `${proxy.url}/order?trial=${trial.name}`;
+  await page.goto(url);
+  await button(page).click();
+  await expect(page.locator("form")).toHaveCount(0);
+  isLosing = false;
+  await page.goto(url);
+  await button(page).click();
+  await expectState(page, "replayed");
+  await expect(result(page)).toHaveText("Order 1: tea");
+
+  await button(page, "Send as new").click();
+  await expectState(page, "replayed");
+  expect(trial.runs()).toHaveLength(1);
+  await sendAgain(page);
+  await expect(result(page)).toHaveText("Order 2: tea");
+});
+
+for (const [kind, name] of [
+  ["csrf", "Place order"],
+  ["image", "Buy"],
+]) {
+  const press = (page: Page, x: number) => button(page, name).click({ position: { x, y: 5 }, noWaitAfter: true });
+
+  test(`a lost answer's form with a changing ${kind} value runs once`, async ({ page, trial }) => {
+    await page.goto(trial.url("/template", { kind }));
+    await loseAnswer(page, CONTACT, () => press(page, 5));
+    await page.reload();
+    await press(page, 30);
+    await expect(page.locator(".onceform-notice")).toContainText("Order 1: tea");
+    expect(trial.runs()).toHaveLength(1);
+  });
+
+  test(`a result page with a changing ${kind} value stays spent`, async ({ page, trial }) => {
+    await page.goto(trial.url("/order", { foreign: 1 }));
+    await press(page, 5);
+    await expectState(page, "done");
+    await press(page, 30);
+    await expectState(page, "replayed");
+    expect(trial.runs()).toHaveLength(1);
+  });
+}
+
+test("Back to a page that is never stored, and the same submit, run once", async ({ page, trial }) => {
+  await page.goto(trial.url("/template", { kind: "no-store" }));
+  const token = page.locator("[name=onceform_token]");
+  const first = await token.inputValue();
+  await button(page).click();
+  await expect(page.locator("body")).toHaveText("Order 1: tea");
+  await page.goBack();
+  await expect(token).not.toHaveValue(first);
+  await button(page).click();
+  await expect(page.locator(".onceform-notice")).toContainText("Order 1: tea");
+  expect(trial.runs()).toHaveLength(1);
+});
+
+test.describe("with only a captcha's script", () => {
+  test.use({ javaScriptEnabled: true });
+
+  test("a double click that sends two answers shows the first result", async ({ page, trial }) => {
+    await page.goto(trial.url("/template"));
+    await page.locator("form").evaluate((form: HTMLFormElement) => {
+      const answer = Object.assign(document.createElement("input"), { type: "hidden", name: "h-captcha-response" });
+      form.append(answer);
+      form.addEventListener("submit", (event) => {
+        event.preventDefault();
+        answer.value += "1";
+        form.submit();
+      });
+    });
+    await trial.hold();
+    const click = await aim(button(page));
+    await click();
+    await trial.started();
+    await Promise.all([page.waitForRequest(CONTACT), click(2)]);
+    await trial.release();
+    await expect(page.locator("body")).toHaveText("Order 1: tea");
+    expect(trial.runs()).toHaveLength(1);
+  });
+});
+
+for (const first of ["saved", "refused"]) {
+  test(`a reloaded result page of a ${first} note never overwrites another tab's unseen`, async ({ page, context, trial }) => {
+    const other = await context.newPage();
+    const save = async (tab: Page, text: string, state: string): Promise<void> => {
+      await note(tab).fill(text);
+      await button(tab, "Save").click();
+      await expectState(tab, state);
+    };
+    await page.goto(trial.url("/note"));
+    if (first === "saved") await save(page, "mine", "done");
+    await other.goto(trial.url("/note"));
+    await save(other, "theirs", "done");
+    if (first === "refused") await save(page, "mine", "failed");
+
+    await page.reload();
+    await expect(note(page)).toHaveValue(first === "saved" ? "theirs" : "mine");
+    await Promise.all([page.waitForResponse("**/api/note"), button(page, "Save").click()]);
+    if (first === "refused") await expect(page.locator(".error")).toContainText("theirs");
+    expect(trial.runs().at(-1)).toEqual({ note: "theirs" });
+  });
+}
+
+test.describe("in German", () => {
+  test.use({ locale: "de" });
+
+  test("Back and other details lead to the first's result, on a page that the app words", async ({ page, trial }) => {
+    await page.goto(trial.url("/order"));
+    const token = await page.locator("[name=onceform_token]").inputValue();
+    await button(page).click();
+    await expectState(page, "done");
+    await page.goBack();
+    // Whether or not Back fetched the page anew, this is the form as it was.
+    await page.locator("[name=onceform_token]").evaluate((field, old) => field.setAttribute("value", old), token);
+    await note(page).fill("coffee");
+    await button(page).click();
+    await expect(page.locator("main.site h1")).toHaveText("Hinweis");
+    await page.getByRole("link", { name: "See the result" }).click();
+    await expect(result(page)).toHaveText("Order 1: tea");
+    expect(trial.runs()).toHaveLength(1);
+  });
+});
+
+test("Back shows the page as it is now", async ({ page, trial }) => {
+  await page.goto(trial.url("/note"));
+  await note(page).fill("mine");
+  await button(page, "Save").click();
+  await expectState(page, "done");
+  await page.goBack();
+  await expect(page.locator("[name=version]")).toHaveValue("1");
+});
+
+test("a page with no token runs the same content again once it is no longer the latest", async ({ page, trial }) => {
+  for (const [index, text] of ["tea", "coffee", "tea"].entries()) {
+    await page.goto(trial.url("/template", { tokenless: "true" }));
+    await note(page).fill(text);
+    await button(page).click();
+    await button(page, "Send again").click();
+    await expect(page.locator("body")).toHaveText(`Order ${index + 1}: ${text}`);
+  }
+});
+
+test("a refusal shows no secret, and its button still sends them all", async ({ page, trial }) => {
+  await page.goto(trial.url("/template", { kind: "secrets", tokenless: "true" }));
+  await button(page).click();
+  await expect(button(page, "Send again")).toBeVisible();
+  expect(await page.content()).not.toMatch(/secret\d/);
+  await button(page, "Send again").click();
+  await trial.started();
+  expect(trial.runs()[0].body).toContain("pin=secret1&card=secret2&cvc=secret3&reset_password_token=secret4");
+});
+
+test("a refusal keeps text in another charset byte for byte", async ({ page, trial }) => {
+  await page.goto(trial.url("/template", { kind: "gbk", tokenless: "true" }));
+  await note(page).fill("张三");
+  await button(page).click();
+  await button(page, "Send again").click();
+  await trial.started();
+  expect(trial.runs()[0].body).toContain("note=%D5%C5%C8%FD");
+});
+
+test("a result page holds no card and no one-time code", async ({ page, trial }) => {
+  await page.goto(trial.url("/order", { foreign: 1, ending: "fail" }));
+  await note(page).fill("coffee");
+  await page.getByLabel("Number").fill("secret1");
+  await page.getByLabel("Code").fill("secret2");
+  await button(page).click();
+  await expect(tickBox(page)).toBeVisible();
+  await expect(note(page)).toHaveValue("coffee");
+  expect(await page.content()).not.toMatch(/secret\d/);
+});
+
+test("a refusal over plain http with no referrer still has a way on", async ({ trial }) => {
+  // Browsers send no fetch metadata to such a host.
+  const args = [...quietChromium, "--no-proxy-server", "--host-resolver-rules=MAP shop.test 127.0.0.1"];
+  await using browser = await chromium.launch({ executablePath: chromiumPath(), args });
+  const page = await browser.newPage({ javaScriptEnabled: false });
+  const open = (query = {}) => page.goto(trial.url("/template", { kind: "no-referrer", ...query }).replace("127.0.0.1", "shop.test"));
+  await open();
+  await open({ tokenless: "true" });
+  const [post] = await Promise.all([page.waitForRequest(CONTACT), button(page).click()]);
+  expect((await post.allHeaders()).origin).toBe("null");
+  await button(page, "Send again").click();
+  await expect(page.locator("body")).toHaveText("Order 1: tea");
+});
