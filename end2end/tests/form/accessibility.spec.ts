@@ -1,6 +1,6 @@
 import type { Route } from "@playwright/test";
 import { expectAccessible } from "../../support/axe";
-import { tickBox, button, expect, expectState, note, ORDER, test } from "./harness";
+import { button, expect, expectState, note, ORDER, test, tickBox } from "./harness";
 
 test("a submit by keyboard keeps the focus, and announces progress and outcome", async ({
   page,

@@ -1,6 +1,19 @@
 // People click places, not elements. These tests click on, whatever has moved under the pointer.
 import type { Locator, Page } from "@playwright/test";
-import { aim, button, expect, expectState, hydrated, note, ORDER, pause, result, sendAgain, test, tickBox } from "./harness";
+import {
+  aim,
+  button,
+  expect,
+  expectState,
+  hydrated,
+  note,
+  ORDER,
+  pause,
+  result,
+  sendAgain,
+  test,
+  tickBox,
+} from "./harness";
 
 /** Moves the page until the target is at a screen position, as a changing layout might. */
 async function slide(target: Locator, to: { x: number; y: number }): Promise<void> {
@@ -19,7 +32,10 @@ async function clickAtSpot(page: Page, target: Locator): Promise<void> {
   await page.mouse.click(SPOT.x, SPOT.y);
 }
 
-test("clicks at one place never repeat an order, whatever slides under them", async ({ page, trial }) => {
+test("clicks at one place never repeat an order, whatever slides under them", async ({
+  page,
+  trial,
+}) => {
   await trial.open(page);
   await clickAtSpot(page, button(page));
   await expectState(page, "done");
@@ -44,7 +60,10 @@ test("clicks at one place never repeat an order, whatever slides under them", as
   await expect(result(page)).toHaveText("Order 2: tea");
 });
 
-test("clicks every 600 ms through a correction and a lost response order once", async ({ page, trial }) => {
+test("clicks every 600 ms through a correction and a lost response order once", async ({
+  page,
+  trial,
+}) => {
   await trial.open(page);
   await page.getByLabel("Quantity").fill("0");
   await button(page).click();
@@ -82,7 +101,10 @@ test("a burst of clicks doesn't carry over to the row that moves up", async ({ p
   expect(trial.runs()).toMatchObject([{ note: "one" }, { note: "two" }]);
 });
 
-test("a run of Enter sends a form that the app resets once, until another key", async ({ page, trial }) => {
+test("a run of Enter sends a form that the app resets once, until another key", async ({
+  page,
+  trial,
+}) => {
   await trial.open(page, "/order", { reset: 1 });
   await page.getByLabel("Quantity").press("Enter");
   await expect(result(page)).toHaveText("Order 1: tea");
@@ -108,7 +130,11 @@ test("a click at the same place after a reload shows the first result", async ({
   expect(trial.runs()).toHaveLength(1);
 });
 
-test("the same order from another tab is shown as a repeat, and two acts send it", async ({ page, context, trial }) => {
+test("the same order from another tab is shown as a repeat, and two acts send it", async ({
+  page,
+  context,
+  trial,
+}) => {
   await trial.open(page);
   await button(page).click();
   await expectState(page, "done");
@@ -121,7 +147,10 @@ test("the same order from another tab is shown as a repeat, and two acts send it
   await expect(result(other)).toHaveText("Order 2: tea");
 });
 
-test("the checkbox and its button stay side by side in a narrow window", async ({ page, trial }) => {
+test("the checkbox and its button stay side by side in a narrow window", async ({
+  page,
+  trial,
+}) => {
   await page.setViewportSize({ width: 150, height: 600 });
   await trial.open(page, "/order", { ending: "fail" });
   await button(page).click();
@@ -131,7 +160,11 @@ test("the checkbox and its button stay side by side in a narrow window", async (
   expect(label && label.x + label.width).toBeLessThanOrEqual(again?.x ?? 0);
 });
 
-test("an input event that changes nothing doesn't arm a spent form", async ({ page, trial, posts }) => {
+test("an input event that changes nothing doesn't arm a spent form", async ({
+  page,
+  trial,
+  posts,
+}) => {
   await trial.open(page);
   const click = await aim(button(page));
   await click();
@@ -147,7 +180,10 @@ test("an input event that changes nothing doesn't arm a spent form", async ({ pa
   expect(posts).toHaveLength(1);
 });
 
-test("a field that the app changes when the person presses a stepper is a new order", async ({ page, trial }) => {
+test("a field that the app changes when the person presses a stepper is a new order", async ({
+  page,
+  trial,
+}) => {
   await trial.open(page);
   await button(page).click();
   await expectState(page, "done");

@@ -1,4 +1,16 @@
-import { sendAgain, tickBox, aim, button, expect, expectState, note, pause, result, stall, test } from "./harness";
+import {
+  aim,
+  button,
+  expect,
+  expectState,
+  note,
+  pause,
+  result,
+  sendAgain,
+  stall,
+  test,
+  tickBox,
+} from "./harness";
 
 const SUCCESS = /done|replayed/;
 
@@ -173,25 +185,25 @@ test("a field changed by code makes a spent form ask first", async ({ page, tria
 });
 
 test("a repeatable form takes a double click as one, and a later click as another", async ({
-    page,
-    trial,
-  }) => {
-    // The page's clock stands still, so the answer always lands inside the double click.
-    await page.addInitScript(() => {
-      Object.assign(window, { time: 0 });
-      const time = (): number => Reflect.get(window, "time");
-      performance.now = time;
-      Date.now = time;
-      Object.defineProperty(Event.prototype, "timeStamp", { get: time });
-    });
-    await trial.open(page, "/order", { repeatable: 1 });
-    await button(page).click();
-    await expect(result(page)).toHaveText("Order 1: tea");
-    await page.evaluate("time = 400");
-    await button(page).click();
-    await expect(page.locator("#action")).toHaveText("pending false, version 1");
-    await page.evaluate("time = 1000");
-    await button(page).click();
-    await expect(result(page)).toHaveText("Order 2: tea");
-    expect(trial.runs()).toHaveLength(2);
+  page,
+  trial,
+}) => {
+  // The page's clock stands still, so the answer always lands inside the double click.
+  await page.addInitScript(() => {
+    Object.assign(window, { time: 0 });
+    const time = (): number => Reflect.get(window, "time");
+    performance.now = time;
+    Date.now = time;
+    Object.defineProperty(Event.prototype, "timeStamp", { get: time });
   });
+  await trial.open(page, "/order", { repeatable: 1 });
+  await button(page).click();
+  await expect(result(page)).toHaveText("Order 1: tea");
+  await page.evaluate("time = 400");
+  await button(page).click();
+  await expect(page.locator("#action")).toHaveText("pending false, version 1");
+  await page.evaluate("time = 1000");
+  await button(page).click();
+  await expect(result(page)).toHaveText("Order 2: tea");
+  expect(trial.runs()).toHaveLength(2);
+});

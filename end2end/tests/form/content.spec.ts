@@ -1,5 +1,5 @@
 import { readFileSync, truncateSync, writeFileSync } from "node:fs";
-import { tickBox,
+import {
   button,
   dropNextResponse,
   expect,
@@ -8,6 +8,7 @@ import { tickBox,
   ORDER,
   result,
   test,
+  tickBox,
 } from "./harness";
 
 const MEGABYTE = 1024 * 1024;

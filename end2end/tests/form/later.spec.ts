@@ -1,6 +1,17 @@
 // Nothing is sent without a person.
 import type { Page } from "@playwright/test";
-import { button, expect, expectState, hydrated, note, ORDER, result, savedKeys, type Trial, test } from "./harness";
+import {
+  button,
+  expect,
+  expectState,
+  hydrated,
+  note,
+  ORDER,
+  result,
+  savedKeys,
+  type Trial,
+  test,
+} from "./harness";
 
 /** Sends an order that never arrives, and leaves the page. */
 async function sendAndLeave(page: Page, trial: Trial): Promise<void> {
@@ -18,7 +29,11 @@ async function skipAhead(page: Page, milliseconds: number): Promise<void> {
   }, milliseconds);
 }
 
-test("a later visit brings the text back, and leaves sending to the person", async ({ page, trial, posts }) => {
+test("a later visit brings the text back, and leaves sending to the person", async ({
+  page,
+  trial,
+  posts,
+}) => {
   await sendAndLeave(page, trial);
   await page.goBack();
   await expectState(page, "incomplete");
@@ -27,7 +42,12 @@ test("a later visit brings the text back, and leaves sending to the person", asy
   await expect(result(page)).toHaveText("Order 1: coffee");
 });
 
-test("nothing is sent for the next visitor at that browser", async ({ page, context, trial, posts }) => {
+test("nothing is sent for the next visitor at that browser", async ({
+  page,
+  context,
+  trial,
+  posts,
+}) => {
   await sendAndLeave(page, trial);
   await context.clearCookies();
   await trial.open(page);
@@ -53,7 +73,9 @@ for (const [when, delay, state] of [
 test("a page that comes back from the cache only asks", async ({ page, trial, posts }) => {
   await trial.openRenewed(page);
   const json = { code: "store-unavailable", detail: "" };
-  await page.route(ORDER, (route) => route.fulfill({ status: 503, headers: { "retry-after": "600" }, json }));
+  await page.route(ORDER, (route) =>
+    route.fulfill({ status: 503, headers: { "retry-after": "600" }, json }),
+  );
   await button(page).click();
   await expectState(page, "retrying");
   await page.evaluate(() => {
@@ -76,7 +98,10 @@ test("a saved submit follows its own URL when the rows shift", async ({ page, co
   const row = (tab: Page, name: string) => tab.getByRole("form", { name });
   await trial.open(page, "/rows");
   await page.route("**/routes/cancel?*", () => {}, { times: 1 });
-  await Promise.all([page.waitForRequest("**/routes/cancel?*"), button(row(page, "two"), "Cancel").click()]);
+  await Promise.all([
+    page.waitForRequest("**/routes/cancel?*"),
+    button(row(page, "two"), "Cancel").click(),
+  ]);
   const other = await context.newPage();
   await trial.open(other, "/rows");
   await button(row(other, "one"), "Cancel").click();
@@ -89,7 +114,11 @@ test("a saved submit follows its own URL when the rows shift", async ({ page, co
 });
 
 for (const ran of [true, false]) {
-  test(`a version 1 record that ${ran ? "ran" : "never ran"} opens, and is only asked about`, async ({ page, trial, posts }) => {
+  test(`a version 1 record that ${ran ? "ran" : "never ran"} opens, and is only asked about`, async ({
+    page,
+    trial,
+    posts,
+  }) => {
     await trial.openRenewed(page);
     const token = await page.locator("[name=onceform_token]").inputValue();
     await note(page).fill("coffee");

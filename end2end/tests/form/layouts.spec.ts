@@ -1,4 +1,4 @@
-import { savedKeys,
+import {
   aim,
   button,
   expect,
@@ -8,6 +8,7 @@ import { savedKeys,
   pause,
   result,
   Site,
+  savedKeys,
   stall,
   Trial,
   test,

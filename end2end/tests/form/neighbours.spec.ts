@@ -1,14 +1,31 @@
 // The form shares its page with other scripts, extensions and older browsers.
-import { aim, button, expect, expectState, hydrated, note, ORDER, result, sendAgain, stall, test, WASM } from "./harness";
+import {
+  aim,
+  button,
+  expect,
+  expectState,
+  hydrated,
+  note,
+  ORDER,
+  result,
+  sendAgain,
+  stall,
+  test,
+  WASM,
+} from "./harness";
 
 for (const path of ["/order", "/contact", "/island"]) {
-  test(`an extension's elements after every input don't keep ${path} from showing its result`, async ({ page, trial }) => {
+  test(`an extension's elements after every input don't keep ${path} from showing its result`, async ({
+    page,
+    trial,
+  }) => {
     const load = await stall(page, WASM);
     await page.goto(trial.url(path), { waitUntil: "commit" });
     await expectState(page, "ready");
     await page.evaluate(() => {
       for (const input of document.querySelectorAll("[name^=onceform_], label > input:last-child"))
-        if (!input.nextSibling || input.matches("[type=hidden]")) input.after(document.createElement("div"));
+        if (!input.nextSibling || input.matches("[type=hidden]"))
+          input.after(document.createElement("div"));
       for (const kits of document.querySelectorAll("form > [data-state]"))
         kits.before(document.createElement("div"));
     });
@@ -20,22 +37,32 @@ for (const path of ["/order", "/contact", "/island"]) {
   });
 }
 
-test("the status follows although a translator replaces its text nodes", async ({ page, trial }) => {
+test("the status follows although a translator replaces its text nodes", async ({
+  page,
+  trial,
+}) => {
   await trial.open(page);
   await trial.hold();
   await button(page).click();
   await expect(page.getByRole("status")).toHaveText("Sending…");
   await page.getByRole("status").evaluate((line) => {
-    line.firstChild?.replaceWith(Object.assign(document.createElement("font"), { textContent: "Envoi…" }));
+    line.firstChild?.replaceWith(
+      Object.assign(document.createElement("font"), { textContent: "Envoi…" }),
+    );
   });
   await trial.release();
   await expect(page.getByRole("status")).toHaveText("Done.");
 });
 
-test("a service worker that caches every GET doesn't hand out a spent token", async ({ page, trial }) => {
+test("a service worker that caches every GET doesn't hand out a spent token", async ({
+  page,
+  trial,
+}) => {
   await trial.open(page);
   await page.evaluate(async () => {
-    const controlled = new Promise((resolve) => (navigator.serviceWorker.oncontrollerchange = resolve));
+    const controlled = new Promise(
+      (resolve) => (navigator.serviceWorker.oncontrollerchange = resolve),
+    );
     await navigator.serviceWorker.register("/worker.js");
     await controlled;
   });
@@ -46,10 +73,16 @@ test("a service worker that caches every GET doesn't hand out a spent token", as
   }
 });
 
-test("a captcha that sets a new value and calls submit() runs a double click once", async ({ page, trial }) => {
+test("a captcha that sets a new value and calls submit() runs a double click once", async ({
+  page,
+  trial,
+}) => {
   await trial.openRenewed(page);
   await page.locator("form").evaluate((form: HTMLFormElement) => {
-    const answer = Object.assign(document.createElement("input"), { type: "hidden", name: "g-recaptcha-response" });
+    const answer = Object.assign(document.createElement("input"), {
+      type: "hidden",
+      name: "g-recaptcha-response",
+    });
     form.append(answer);
     form.addEventListener("submit", (event) => {
       event.preventDefault();
@@ -78,7 +111,10 @@ test("a button that the app also disables stays disabled", async ({ page, trial 
 });
 
 for (const submits of [true, false]) {
-  test(`a field bound to a signal keeps what was ${submits ? "submitted" : "typed"} before the WASM`, async ({ page, trial }) => {
+  test(`a field bound to a signal keeps what was ${submits ? "submitted" : "typed"} before the WASM`, async ({
+    page,
+    trial,
+  }) => {
     const load = await stall(page, WASM);
     await page.goto(trial.url("/order", { bound: 1 }), { waitUntil: "commit" });
     await page.getByLabel("Row").fill("seven");
@@ -96,7 +132,11 @@ for (const submits of [true, false]) {
   });
 }
 
-test("the islands router leaves a guarded form's submit to the form", async ({ page, trial, posts }) => {
+test("the islands router leaves a guarded form's submit to the form", async ({
+  page,
+  trial,
+  posts,
+}) => {
   await trial.open(page, "/island", { note: "router" });
   await button(page).dblclick();
   await expect(result(page)).toHaveText("Order 1: tea");
@@ -105,7 +145,9 @@ test("the islands router leaves a guarded form's submit to the form", async ({ p
 
 test("a button's formenctype sends the file", async ({ page, trial }) => {
   await trial.open(page, "/upload", { "by-button": 1 });
-  await page.getByLabel("File").setInputFiles({ name: "a.txt", mimeType: "text/plain", buffer: Buffer.from("tea") });
+  await page
+    .getByLabel("File")
+    .setInputFiles({ name: "a.txt", mimeType: "text/plain", buffer: Buffer.from("tea") });
   await button(page).click();
   await expect(result(page)).toHaveText("a.txt: 3 bytes");
 });

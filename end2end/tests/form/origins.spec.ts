@@ -1,16 +1,22 @@
 // Two proxies give one server two origins, as a front end under Trunk has.
-import { createServer } from "node:http";
+
 import { once } from "node:events";
+import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { launchProxy } from "../../support/proxy";
 import { button, expect, expectState, note, result, Site, sendAgain, Trial, test } from "./harness";
 
 for (const isAllowed of [true, false]) {
-  test(`a form on an origin that the app ${isAllowed ? "allows is sent" : "doesn't allow says so"}`, async ({ page }) => {
+  test(`a form on an origin that the app ${isAllowed ? "allows is sent" : "doesn't allow says so"}`, async ({
+    page,
+  }) => {
     let port = 0;
     await using pages = await launchProxy(() => ({ port }));
     await using api = await launchProxy(() => ({ port }));
-    await using site = await Site.launch({ SERVER_URL: api.url, ...(isAllowed && { ALLOW_ORIGIN: pages.url }) });
+    await using site = await Site.launch({
+      SERVER_URL: api.url,
+      ...(isAllowed && { ALLOW_ORIGIN: pages.url }),
+    });
     port = site.server.port;
     const trial = new Trial(site);
     await page.goto(`${pages.url}/home?trial=${trial.name}`);
@@ -30,9 +36,13 @@ for (const isAllowed of [true, false]) {
     await expect(result(page)).toHaveText("Order 2: tea");
   });
 
-  test(`a form in the frame of a site that the app ${isAllowed ? "allows is sent" : "doesn't allow says so"}`, async ({ page }) => {
+  test(`a form in the frame of a site that the app ${isAllowed ? "allows is sent" : "doesn't allow says so"}`, async ({
+    page,
+  }) => {
     let html = "";
-    await using other = createServer((_, reply) => reply.setHeaders(new Headers({ "content-type": "text/html", connection: "close" })).end(html));
+    await using other = createServer((_, reply) =>
+      reply.setHeaders(new Headers({ "content-type": "text/html", connection: "close" })).end(html),
+    );
     await once(other.listen(0, "127.0.0.1"), "listening");
     const origin = `http://localhost:${(other.address() as AddressInfo).port}`;
     await using site = await Site.launch(isAllowed ? { ALLOW_ORIGIN: origin } : {});

@@ -1,11 +1,12 @@
 import type { Page } from "@playwright/test";
-import { savedKeys,
+import {
   button,
   expect,
   expectState,
   note,
   ORDER,
   result,
+  savedKeys,
   TOKEN,
   type Trial,
   test,

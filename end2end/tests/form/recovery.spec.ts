@@ -1,5 +1,6 @@
 import type { Route } from "@playwright/test";
-import { aim, sendAgain, savedKeys,
+import {
+  aim,
   button,
   dropNextResponse,
   expect,
@@ -9,6 +10,8 @@ import { aim, sendAgain, savedKeys,
   ORDER,
   result,
   Site,
+  savedKeys,
+  sendAgain,
   stall,
   Trial,
   test,

@@ -2,7 +2,17 @@
 import { chromium, type Page } from "@playwright/test";
 import { chromiumPath, quietChromium } from "../../support/browsers";
 import { launchProxy } from "../../support/proxy";
-import { aim, button, expect, expectState, note, result, sendAgain, test, tickBox } from "./harness";
+import {
+  aim,
+  button,
+  expect,
+  expectState,
+  note,
+  result,
+  sendAgain,
+  test,
+  tickBox,
+} from "./harness";
 
 const CONTACT = "**/routes/contact";
 
@@ -10,14 +20,24 @@ test.use({ javaScriptEnabled: false });
 
 /** Clicks, lets the submit run, and loses its answer. */
 async function loseAnswer(page: Page, url: string, click: () => Promise<void>): Promise<void> {
-  await page.route(url, (route) => route.fetch({ maxRedirects: 0 }).then(() => route.fulfill({ status: 204 })), { times: 1 });
+  await page.route(
+    url,
+    (route) => route.fetch({ maxRedirects: 0 }).then(() => route.fulfill({ status: 204 })),
+    { times: 1 },
+  );
   await Promise.all([page.waitForResponse(url), click()]);
 }
 
-test("a reload and the same submit after a lost answer show the first result", async ({ page, trial }) => {
+test("a reload and the same submit after a lost answer show the first result", async ({
+  page,
+  trial,
+}) => {
   let isLosing = true;
   const { port } = trial.site.server;
-  await using proxy = await launchProxy(({ method }) => ({ port, dropReply: isLosing && method === "POST" }));
+  await using proxy = await launchProxy(({ method }) => ({
+    port,
+    dropReply: isLosing && method === "POST",
+  }));
   const url = `${proxy.url}/order?trial=${trial.name}`;
   await page.goto(url);
   await button(page).click();
@@ -39,7 +59,8 @@ for (const [kind, name] of [
   ["csrf", "Place order"],
   ["image", "Buy"],
 ]) {
-  const press = (page: Page, x: number) => button(page, name).click({ position: { x, y: 5 }, noWaitAfter: true });
+  const press = (page: Page, x: number) =>
+    button(page, name).click({ position: { x, y: 5 }, noWaitAfter: true });
 
   test(`a lost answer's form with a changing ${kind} value runs once`, async ({ page, trial }) => {
     await page.goto(trial.url("/template", { kind }));
@@ -60,7 +81,10 @@ for (const [kind, name] of [
   });
 }
 
-test("Back to a page that is never stored, and the same submit, run once", async ({ page, trial }) => {
+test("Back to a page that is never stored, and the same submit, run once", async ({
+  page,
+  trial,
+}) => {
   await page.goto(trial.url("/template", { kind: "no-store" }));
   const token = page.locator("[name=onceform_token]");
   const first = await token.inputValue();
@@ -79,7 +103,10 @@ test.describe("with only a captcha's script", () => {
   test("a double click that sends two answers shows the first result", async ({ page, trial }) => {
     await page.goto(trial.url("/template"));
     await page.locator("form").evaluate((form: HTMLFormElement) => {
-      const answer = Object.assign(document.createElement("input"), { type: "hidden", name: "h-captcha-response" });
+      const answer = Object.assign(document.createElement("input"), {
+        type: "hidden",
+        name: "h-captcha-response",
+      });
       form.append(answer);
       form.addEventListener("submit", (event) => {
         event.preventDefault();
@@ -99,7 +126,11 @@ test.describe("with only a captcha's script", () => {
 });
 
 for (const first of ["saved", "refused"]) {
-  test(`a reloaded result page of a ${first} note never overwrites another tab's unseen`, async ({ page, context, trial }) => {
+  test(`a reloaded result page of a ${first} note never overwrites another tab's unseen`, async ({
+    page,
+    context,
+    trial,
+  }) => {
     const other = await context.newPage();
     const save = async (tab: Page, text: string, state: string): Promise<void> => {
       await note(tab).fill(text);
@@ -123,14 +154,19 @@ for (const first of ["saved", "refused"]) {
 test.describe("in German", () => {
   test.use({ locale: "de" });
 
-  test("Back and other details lead to the first's result, on a page that the app words", async ({ page, trial }) => {
+  test("Back and other details lead to the first's result, on a page that the app words", async ({
+    page,
+    trial,
+  }) => {
     await page.goto(trial.url("/order"));
     const token = await page.locator("[name=onceform_token]").inputValue();
     await button(page).click();
     await expectState(page, "done");
     await page.goBack();
     // Whether or not Back fetched the page anew, this is the form as it was.
-    await page.locator("[name=onceform_token]").evaluate((field, old) => field.setAttribute("value", old), token);
+    await page
+      .locator("[name=onceform_token]")
+      .evaluate((field, old) => field.setAttribute("value", old), token);
     await note(page).fill("coffee");
     await button(page).click();
     await expect(page.locator("main.site h1")).toHaveText("Hinweis");
@@ -149,7 +185,10 @@ test("Back shows the page as it is now", async ({ page, trial }) => {
   await expect(page.locator("[name=version]")).toHaveValue("1");
 });
 
-test("a page with no token runs the same content again once it is no longer the latest", async ({ page, trial }) => {
+test("a page with no token runs the same content again once it is no longer the latest", async ({
+  page,
+  trial,
+}) => {
   for (const [index, text] of ["tea", "coffee", "tea"].entries()) {
     await page.goto(trial.url("/template", { tokenless: "true" }));
     await note(page).fill(text);
@@ -166,7 +205,9 @@ test("a refusal shows no secret, and its button still sends them all", async ({ 
   expect(await page.content()).not.toMatch(/secret\d/);
   await button(page, "Send again").click();
   await trial.started();
-  expect(trial.runs()[0].body).toContain("pin=secret1&card=secret2&cvc=secret3&reset_password_token=secret4");
+  expect(trial.runs()[0].body).toContain(
+    "pin=secret1&card=secret2&cvc=secret3&reset_password_token=secret4",
+  );
 });
 
 test("a refusal keeps text in another charset byte for byte", async ({ page, trial }) => {
@@ -191,10 +232,17 @@ test("a result page holds no card and no one-time code", async ({ page, trial })
 
 test("a refusal over plain http with no referrer still has a way on", async ({ trial }) => {
   // Browsers send no fetch metadata to such a host.
-  const args = [...quietChromium, "--no-proxy-server", "--host-resolver-rules=MAP shop.test 127.0.0.1"];
+  const args = [
+    ...quietChromium,
+    "--no-proxy-server",
+    "--host-resolver-rules=MAP shop.test 127.0.0.1",
+  ];
   await using browser = await chromium.launch({ executablePath: chromiumPath(), args });
   const page = await browser.newPage({ javaScriptEnabled: false });
-  const open = (query = {}) => page.goto(trial.url("/template", { kind: "no-referrer", ...query }).replace("127.0.0.1", "shop.test"));
+  const open = (query = {}) =>
+    page.goto(
+      trial.url("/template", { kind: "no-referrer", ...query }).replace("127.0.0.1", "shop.test"),
+    );
   await open();
   await open({ tokenless: "true" });
   const [post] = await Promise.all([page.waitForRequest(CONTACT), button(page).click()]);

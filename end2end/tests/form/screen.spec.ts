@@ -1,7 +1,25 @@
 // What the page says is true, and the person can always go on.
-import { aim, button, expect, expectState, hydrated, note, ORDER, result, sendAgain, stall, test, tickBox, WASM } from "./harness";
+import {
+  aim,
+  button,
+  expect,
+  expectState,
+  hydrated,
+  note,
+  ORDER,
+  result,
+  sendAgain,
+  stall,
+  test,
+  tickBox,
+  WASM,
+} from "./harness";
 
-test("while the outcome is open the fields can't be edited, and keep the focus", async ({ page, context, trial }) => {
+test("while the outcome is open the fields can't be edited, and keep the focus", async ({
+  page,
+  context,
+  trial,
+}) => {
   await trial.openRenewed(page);
   await context.setOffline(true);
   await page.getByLabel("Quantity").press("Enter");
@@ -18,7 +36,10 @@ test("while the outcome is open the fields can't be edited, and keep the focus",
   await expect(note(page)).toBeEditable();
 });
 
-test("a field that code changed meanwhile doesn't sit beside a plain success", async ({ page, trial }) => {
+test("a field that code changed meanwhile doesn't sit beside a plain success", async ({
+  page,
+  trial,
+}) => {
   await trial.open(page);
   await trial.hold();
   await button(page).click();
@@ -32,7 +53,10 @@ for (const [kind, query, quantity] of [
   ["did nothing", {}, "0"],
   ["was kept", { ending: "fail" }, "1"],
 ] as const) {
-  test(`an error that ${kind}, corrected before the WASM loads, is sent after it`, async ({ page, trial }) => {
+  test(`an error that ${kind}, corrected before the WASM loads, is sent after it`, async ({
+    page,
+    trial,
+  }) => {
     const load = await stall(page, WASM);
     await page.goto(trial.url("/order", query), { waitUntil: "commit" });
     await page.getByLabel("Quantity").fill(quantity);
@@ -76,7 +100,10 @@ test("a handler that panics after its effect is called unknown", async ({ page, 
   expect(trial.runs()).toHaveLength(1);
 });
 
-test("a second press says that the note is saved, although its version has changed", async ({ page, trial }) => {
+test("a second press says that the note is saved, although its version has changed", async ({
+  page,
+  trial,
+}) => {
   await trial.open(page, "/note");
   await note(page).fill("mine");
   await button(page, "Save").click();
@@ -87,7 +114,11 @@ test("a second press says that the note is saved, although its version has chang
   expect(trial.runs()).toHaveLength(1);
 });
 
-test("text that comes back after a reload brings its own version, and so clashes", async ({ page, context, trial }) => {
+test("text that comes back after a reload brings its own version, and so clashes", async ({
+  page,
+  context,
+  trial,
+}) => {
   await trial.openRenewed(page, "/note");
   await page.route("**/api/note", () => {}, { times: 1 });
   await note(page).fill("mine");
@@ -107,7 +138,10 @@ test("text that comes back after a reload brings its own version, and so clashes
   expect(trial.runs()).toMatchObject([{ note: "theirs" }]);
 });
 
-test("a save that a reload finds done leaves the newer version in the form", async ({ page, trial }) => {
+test("a save that a reload finds done leaves the newer version in the form", async ({
+  page,
+  trial,
+}) => {
   await trial.openRenewed(page, "/note");
   await trial.hold();
   await note(page).fill("first");
@@ -135,10 +169,16 @@ for (const [name, query] of [
   ["Send as new", {}],
   ["Try again", { ending: "fail" }],
 ] as const) {
-  test(`"${name}" survives a handler that cancels each submit and repeats it later`, async ({ page, trial }) => {
+  test(`"${name}" survives a handler that cancels each submit and repeats it later`, async ({
+    page,
+    trial,
+  }) => {
     await trial.open(page, "/order", query);
     await page.locator("form").evaluate((form: HTMLFormElement) => {
-      const proof = Object.assign(document.createElement("input"), { type: "hidden", name: "proof" });
+      const proof = Object.assign(document.createElement("input"), {
+        type: "hidden",
+        name: "proof",
+      });
       form.append(proof);
       let isProven = false;
       form.addEventListener("submit", (event) => {

@@ -1,5 +1,5 @@
 import type { Page } from "@playwright/test";
-import { sendAgain,
+import {
   button,
   expect,
   expectState,
@@ -8,6 +8,7 @@ import { sendAgain,
   ORDER,
   result,
   Site,
+  sendAgain,
   TOKEN,
   Trial,
   test,
@@ -117,10 +118,7 @@ test("a restart of the server costs an open form nothing", async ({ page }) => {
   expect(trial.runs()).toHaveLength(1);
 });
 
-test("after Redis is emptied, an open form asks before it sends", async ({
-  page,
-  trial,
-}) => {
+test("after Redis is emptied, an open form asks before it sends", async ({ page, trial }) => {
   await trial.openRenewed(page);
   await note(page).fill("coffee");
   trial.site.redis.call("FLUSHALL");

@@ -70,11 +70,6 @@ pub(crate) const CONFIRM_FIELD: &str = "onceform_confirm";
 /// The query parameter that makes a page show the result of a native submit.
 pub const RESULT_PARAMETER: &str = "onceform_result";
 
-/// Starts the name of a cookie, ended by the form's [`FORM_FIELD`], that holds the token of a
-/// submission whose outcome is open. The browser sets it for the action's path. A native submit,
-/// from a reloaded page whose WASM has not started, then joins that submission.
-pub(crate) const OPEN_COOKIE_PREFIX: &str = "onceform_open_";
-
 /// A token, as the token route gives it.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Grant {
