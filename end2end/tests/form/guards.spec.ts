@@ -14,7 +14,7 @@ test("with neither guard, each click runs the handler", async ({ page, trial }) 
 
 test("the button alone sends one request", async ({ page, trial, posts }) => {
   await page.route(ORDER, async (route) => {
-    const { "onceform-token": _, ...headers } = route.request().headers();
+    const { "onceform-token": _, "onceform-script": __, ...headers } = route.request().headers();
     const response = await route.fetch({ url: `${trial.site.url}/api/unguarded`, headers });
     await route.fulfill({ response, headers: { ...response.headers(), "onceform-answer": "1" } });
   });

@@ -126,8 +126,11 @@ for (const ran of [true, false]) {
       await button(page).click();
       await expectState(page, "done");
     }
-    await page.evaluate(
-      ([key, record]) => sessionStorage.setItem(key, record),
+    await page.addInitScript(
+      ([key, record]) => {
+        sessionStorage.clear();
+        sessionStorage.setItem(key, record);
+      },
       [
         `onceform 8220025279213792035-0 /order?trial=${trial.name}`,
         `[1,"${token}",false,true,true,"",[["order[trial]","${trial.name}"],["order[ending]",""],["order[note]","coffee"],["order[quantity]","1"],["order[size]","small"],["order[extras][]","milk"],["coupon",""]],""]`,

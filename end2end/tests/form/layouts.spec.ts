@@ -133,6 +133,7 @@ test("an app under a path prefix works natively, hydrated and mounted by the rou
 
   await trial.open(page, "/home");
   await page.getByRole("link").click();
+  await note(page).fill("cocoa");
   await button(page).click();
-  await expect(result(page)).toHaveText("Order 3: tea");
+  await expect(result(page)).toHaveText("Order 3: cocoa");
 });

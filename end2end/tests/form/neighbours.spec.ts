@@ -8,7 +8,6 @@ import {
   note,
   ORDER,
   result,
-  sendAgain,
   stall,
   test,
   WASM,
@@ -164,10 +163,12 @@ test("the pressed button arrives where FormData leaves it out", async ({ page, t
 
 test("fields named after the form's own methods break nothing", async ({ page, trial }) => {
   await trial.open(page, "/order", { shadows: 1 });
-  const click = await aim(button(page));
+  // Playwright's own search by role trips over these fields.
+  const click = await aim(page.locator("[type=submit]").first());
   await click();
   await expectState(page, "done");
   await click();
-  await sendAgain(page);
+  for (const act of ["input", "button"])
+    await (await aim(page.locator(`.onceform-status ${act}`)))();
   await expect(result(page)).toHaveText("Order 2: tea");
 });

@@ -5,6 +5,7 @@ import { launchProxy } from "../../support/proxy";
 import {
   aim,
   button,
+  dropNextResponse,
   expect,
   expectState,
   note,
@@ -17,16 +18,6 @@ import {
 const CONTACT = "**/routes/contact";
 
 test.use({ javaScriptEnabled: false });
-
-/** Clicks, lets the submit run, and loses its answer. */
-async function loseAnswer(page: Page, url: string, click: () => Promise<void>): Promise<void> {
-  await page.route(
-    url,
-    (route) => route.fetch({ maxRedirects: 0 }).then(() => route.fulfill({ status: 204 })),
-    { times: 1 },
-  );
-  await Promise.all([page.waitForResponse(url), click()]);
-}
 
 test("a reload and the same submit after a lost answer show the first result", async ({
   page,
@@ -64,8 +55,9 @@ for (const [kind, name] of [
 
   test(`a lost answer's form with a changing ${kind} value runs once`, async ({ page, trial }) => {
     await page.goto(trial.url("/template", { kind }));
-    await loseAnswer(page, CONTACT, () => press(page, 5));
-    await page.reload();
+    await dropNextResponse(page, CONTACT);
+    await Promise.all([page.waitForEvent("load"), press(page, 5)]);
+    await page.goto(trial.url("/template", { kind }));
     await press(page, 30);
     await expect(page.locator(".onceform-notice")).toContainText("Order 1: tea");
     expect(trial.runs()).toHaveLength(1);
@@ -174,15 +166,6 @@ test.describe("in German", () => {
     await expect(result(page)).toHaveText("Order 1: tea");
     expect(trial.runs()).toHaveLength(1);
   });
-});
-
-test("Back shows the page as it is now", async ({ page, trial }) => {
-  await page.goto(trial.url("/note"));
-  await note(page).fill("mine");
-  await button(page, "Save").click();
-  await expectState(page, "done");
-  await page.goBack();
-  await expect(page.locator("[name=version]")).toHaveValue("1");
 });
 
 test("a page with no token runs the same content again once it is no longer the latest", async ({

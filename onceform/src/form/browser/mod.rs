@@ -80,16 +80,21 @@ fn decode(reply: &str) -> Option<Opening> {
 
 pub fn mount(node_ref: NodeRef<html::Form>, core: Arc<Core>) {
     let mount = Arc::new(AtomicU32::new(0));
-    let mounted = mount.clone();
-    on_cleanup(move || client::unmount(mounted.load(Relaxed)));
+    let mounted = Arc::downgrade(&mount);
+    on_cleanup(move || client::unmount(mount.load(Relaxed)));
     Effect::new(move || {
         let Some(form) = node_ref.get() else { return };
-        let settings = settings(&core, &form);
-        let host = Box::new(Signals {
-            core: core.clone(),
-            pending: RefCell::default(),
-        });
-        untrack(|| {
+        let (core, mounted) = (core.clone(), mounted.clone());
+        // Leptos sets `prop:value` in a microtask, which would overwrite what the client restores.
+        queue_microtask(move || {
+            let Some(mount) = mounted.upgrade() else {
+                return;
+            };
+            let settings = settings(&core, &form);
+            let host = Box::new(Signals {
+                core: core.clone(),
+                pending: RefCell::default(),
+            });
             let id = client::mount(form.into(), settings, host);
             core.seat.mount.store(id, Relaxed);
             client::unmount(mount.swap(id, Relaxed));
