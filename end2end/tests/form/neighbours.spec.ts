@@ -168,7 +168,7 @@ test("fields named after the form's own methods break nothing", async ({ page, t
   await click();
   await expectState(page, "done");
   await click();
-  for (const act of ["input", "button"])
-    await (await aim(page.locator(`.onceform-status ${act}`)))();
+  for (const act of ["sure", "again"])
+    await (await aim(page.locator(`[name=onceform_${act}]`)))();
   await expect(result(page)).toHaveText("Order 2: tea");
 });

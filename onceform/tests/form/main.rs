@@ -14,6 +14,7 @@ mod world;
 #[path = "../../src/client"]
 #[expect(
     dead_code,
+    unused_imports,
     reason = "the wording and the redirects are for the browser"
 )]
 mod client {

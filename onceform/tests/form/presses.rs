@@ -168,6 +168,14 @@ fn a_run_that_outlives_its_page_sends_under_its_first_token() {
     after.tab.run = before.tab.run;
     assert!(after.click("tea") == SUBMIT);
     assert_eq!(after.machine.token(), Some("first"));
+
+    // It was other content, so it is a stray press after all.
+    after.on(refusal("content-changed"));
+    assert!(after.click("tea").is_none());
+    assert_eq!(
+        (after.status(), after.machine.token()),
+        (Status::Blocked, Some("second"))
+    );
 }
 
 #[test]

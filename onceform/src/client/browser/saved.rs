@@ -1,7 +1,7 @@
 //! Keeps an open submission, and the run of presses, in `sessionStorage` for the next page.
 //!
 //! A submission is the JSON array `[2, token, shared, trying, whole, button, pairs, user, url,
-//! lived at, answered at, again, multipart]`. Version 1 ended at `user`.
+//! lived at, answered at, again, multipart, borrowed]`. Version 1 ended at `user`.
 //! The run is `[x, y, sent at, pressed at, key, token]`.
 
 use std::cell::RefCell;
@@ -56,6 +56,7 @@ fn parse(record: &JsValue) -> Saved {
         lived_at: number(record, "9"),
         answered_at: get(record, "10").as_f64(),
         again: get(record, "11").is_truthy(),
+        borrowed: get(record, "13").is_truthy(),
     }
 }
 
@@ -88,6 +89,7 @@ pub fn store(key: &str, saved: &Saved, fields: &Fields, form: &Form) {
             saved.answered_at.into(),
             saved.again.into(),
             fields.multipart.into(),
+            saved.borrowed.into(),
         ];
         write(key, &record)
     };

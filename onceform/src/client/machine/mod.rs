@@ -150,6 +150,8 @@ struct Submission {
     replaced_token: bool,
     /// Nobody has asked for it since the page was left, so only its receipt is asked for.
     only_asks: bool,
+    /// Its token is that of the run of presses, which an earlier page began with this form.
+    borrowed: bool,
     /// A password or a file was left behind on an earlier page.
     partial: bool,
     /// The browser sent it by itself, so only the server knows by which button.
@@ -289,6 +291,7 @@ impl Machine {
     /// Tells the tab how far its submission has got.
     fn report_to(&self, tab: &mut Tab) {
         match self.stage {
+            Stage::Idle if self.status == Status::Blocked => {}
             Stage::Idle => tab.did_nothing(&self.key),
             Stage::Busy | Stage::Held => tab.note_token(&self.key, self.token()),
             Stage::Spent(_) => tab.took_effect(self.submission.serial),

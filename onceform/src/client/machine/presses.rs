@@ -47,7 +47,7 @@ impl Machine {
             && !self.rules.repeatable
         {
             self.next_token = self.submission.token.replace(token);
-            self.submission.may_have_run = true;
+            (self.submission.may_have_run, self.submission.borrowed) = (true, true);
             return self.send(press, tab);
         }
         self.send_new(press, tab)
@@ -153,6 +153,7 @@ impl Machine {
             unvouched: before.unvouched,
             again: before.again,
             confirmed: before.confirmed,
+            borrowed: before.borrowed,
             ..Submission::default()
         };
         tab.note_token(&self.key, self.token());

@@ -135,6 +135,10 @@ impl Machine {
             Code::TokenExpired => self.give_up(Status::NotSent),
             Code::TokenLost => self.held(Status::Lost),
             Code::OutcomeUnknown => self.held(Status::Unknown),
+            Code::ContentChanged | Code::TokenInvalid if self.submission.borrowed => {
+                self.next_submission();
+                self.not_run(Status::Blocked)
+            }
             Code::ContentChanged => self.held(Status::Changed),
             Code::ResponseNotKept => self.not_kept(),
             Code::TokenInvalid if self.submission.may_have_run => self.held(Status::Unknown),
@@ -173,7 +177,7 @@ impl Machine {
         let submission = &mut self.submission;
         submission.redirected = answer.redirect.is_some();
         submission.answered_at = Some(self.now);
-        submission.unvouched = false;
+        (submission.unvouched, submission.borrowed) = (false, false);
         let is_altered = submission.altered && !submission.cleared;
         let step = if answer.did_nothing {
             self.not_run(result);

@@ -28,6 +28,8 @@ pub struct Saved {
     /// The form was still sending by itself.
     pub trying: bool,
     pub again: bool,
+    /// The token is that of a run of presses, and may have been used for other content.
+    pub borrowed: bool,
     /// A password or a file is missing from the fields.
     pub partial: bool,
     /// When its page last lived.
@@ -132,6 +134,7 @@ impl Machine {
             }),
             shared: saved.shared,
             again: saved.again,
+            borrowed: saved.borrowed,
             partial: saved.partial,
             only_asks,
             ..Submission::default()
@@ -174,6 +177,7 @@ impl Machine {
             shared: submission.shared || submission.unvouched,
             trying: self.stage == Stage::Busy && !submission.only_asks,
             again: submission.again,
+            borrowed: submission.borrowed,
             partial: submission.partial,
             lived_at: 0.0,
             answered_at: unseen_answer,
