@@ -69,7 +69,7 @@ pub struct World {
     text: String,
     sent: String,
     texts: u32,
-    /// Goes up only when the person is shown a result, or explicitly chooses to send again.
+    /// Goes up only when the person is shown a result or a blocked press, or chooses to send again.
     intent: u32,
     /// How often the person explicitly asked to send each text again.
     repeats: HashMap<String, usize>,
@@ -349,13 +349,17 @@ impl World {
                 self.said_not_sent.push((self.intent, self.sent.clone()));
                 true
             }
+            (None, Blocked) => {
+                self.intent += 1;
+                true
+            }
             (None, Changed) => !runs
                 .iter()
                 .any(|run| run.intent == self.intent && run.content == self.sent),
             (None, Lost | Unknown) => self.slept_past_receipts,
             (None, Ready) => !before.is_busy(),
             (None, Replayed | Failed) => runs.iter().any(|run| run.content == self.text),
-            (None, _) => status.is_busy() || matches!(status, Unconfirmed | Incomplete | Blocked),
+            (None, _) => status.is_busy() || matches!(status, Unconfirmed | Incomplete),
         };
         if status.is_busy() {
             self.said_not_sent
