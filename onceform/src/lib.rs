@@ -14,7 +14,10 @@
 
 #![warn(missing_docs)]
 
+mod field_errors;
 pub mod protocol;
+
+pub use self::field_errors::FieldErrors;
 
 #[cfg(feature = "leptos")]
 mod client;
@@ -62,6 +65,7 @@ mod manual {
 
     pages! {
         readme = "README.md",
+        field_errors = "docs/field-errors.md",
         forms = "docs/forms.md",
         keys_and_queues = "docs/keys-and-queues.md",
         locks = "docs/locks.md",

@@ -13,7 +13,7 @@ use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 use parking_lot::Mutex;
 
 use super::{Attempt, Engine, framing::hash_parts};
-use crate::store::Key;
+use crate::{FieldErrors, store::Key};
 
 /// Names one submission among all callers' and doors', through every retry and renewal.
 ///
@@ -79,6 +79,7 @@ struct Said {
     /// The dedup guard speaks only for one call, of several that a handler may make.
     dedup_failed: bool,
     dedup_committed: bool,
+    field_errors: Option<FieldErrors>,
     /// The scopes of the dedup guards that were given this submission.
     #[cfg(feature = "sql")]
     dedup_scopes: Vec<&'static str>,
@@ -137,6 +138,19 @@ impl Submission {
     /// the same token or key may run again, with any content.
     pub fn did_nothing(&self) {
         self.say(Verdict::DidNothing);
+    }
+
+    /// Says that this run did nothing because these fields are wrong. Its answer gets the status
+    /// 422, and the form shows the errors.
+    ///
+    /// It is for an error type of your own. A handler can simply return [`FieldErrors`].
+    pub fn reject(&self, errors: FieldErrors) {
+        self.did_nothing();
+        self.0.said.lock().field_errors = Some(errors);
+    }
+
+    pub(crate) fn take_field_errors(&self) -> Option<FieldErrors> {
+        self.0.said.lock().field_errors.take()
     }
 
     /// Says that this run can't tell whether it took effect, as when a commit gets no reply.

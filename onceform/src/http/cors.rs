@@ -22,8 +22,8 @@
 use http::{HeaderName, header};
 
 use crate::protocol::{
-    AGAIN_HEADER, ANSWER_HEADER, KEY_HEADER, LOCATION_HEADER, REPEAT_HEADER, REPLAYED_HEADER,
-    SCRIPT_HEADER, TOKEN_HEADER, USER_HEADER,
+    AGAIN_HEADER, ANSWER_HEADER, FIELD_ERRORS_HEADER, KEY_HEADER, LOCATION_HEADER, REPEAT_HEADER,
+    REPLAYED_HEADER, SCRIPT_HEADER, TOKEN_HEADER, USER_HEADER,
 };
 
 /// What a form or a keyed call sends.
@@ -37,12 +37,13 @@ pub const ALLOW_HEADERS: [HeaderName; 6] = [
 ];
 
 /// What it reads in an answer.
-pub const EXPOSE_HEADERS: [HeaderName; 9] = [
+pub const EXPOSE_HEADERS: [HeaderName; 10] = [
     header::CONTENT_DISPOSITION,
     header::LOCATION,
     header::RETRY_AFTER,
     HeaderName::from_static(REPLAYED_HEADER),
     HeaderName::from_static(ANSWER_HEADER),
+    HeaderName::from_static(FIELD_ERRORS_HEADER),
     HeaderName::from_static(LOCATION_HEADER),
     HeaderName::from_static(REPEAT_HEADER),
     HeaderName::from_static(USER_HEADER),

@@ -13,6 +13,7 @@
 pub mod cors;
 mod exchange;
 mod extract;
+mod field_errors;
 mod forms;
 mod guard;
 mod handler;
@@ -28,7 +29,7 @@ mod settle;
 
 pub(crate) use self::forms::Mounts;
 pub use self::{
-    forms::{FormRoute, FormsLayer, Notice, NoticeReason, NoticeWords, Page, UserLayer},
+    forms::{FormRoute, FormsLayer, Notice, NoticeReason, NoticeWords, Page, Rejected, UserLayer},
     handler::GuardedHandler,
     keys::KeysLayer,
     refusal::Refusal,

@@ -15,6 +15,7 @@ use tracing::Instrument;
 
 use super::{Refusal, kept, options::RouteOptions};
 use crate::{
+    FieldErrors, Submission,
     engine::{Denied, Lease, Verdict},
     protocol::Code,
 };
@@ -49,17 +50,31 @@ impl Run {
     ) -> Result<Response, Refusal> {
         let submission = &self.lease.submission;
         let limit = submission.engine().settings.max_result;
-        let answer = {
+        let mut answer = {
             let answering = pin!(async { Some(take_in(answering().await?, limit).await) });
             self.lease.hold(answering).await.flatten()
         };
-        match &answer {
-            Some(answer) => self.options.judge(submission, answer.status()),
+        match &mut answer {
+            Some(answer) => {
+                note_field_errors(submission, answer);
+                self.options.judge(submission, answer.status());
+            }
             // A person would take a kept failure for "nothing happened", and try again.
             None if self.browser.is_some() => submission.uncertain(),
             None => {}
         }
         conclude(self.lease, answer, self.browser).await
+    }
+}
+
+/// Whether the handler returned its field errors or gave them to its submission, the answer has
+/// them from here on.
+fn note_field_errors(submission: &Submission, answer: &mut Response<Content>) {
+    let returned = answer.extensions_mut().remove::<FieldErrors>();
+    if let Some(errors) = returned.or_else(|| submission.take_field_errors()) {
+        submission.did_nothing();
+        *answer.status_mut() = StatusCode::UNPROCESSABLE_ENTITY;
+        answer.extensions_mut().insert(errors);
     }
 }
 

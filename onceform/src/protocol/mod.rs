@@ -39,6 +39,9 @@ pub const DID_NOTHING: &str = "did-nothing";
 pub const AGAIN_HEADER: &str = "onceform-again";
 /// Marks the answer to a repeat, and holds the id of the submission whose result it is.
 pub const REPEAT_HEADER: &str = "onceform-repeat";
+/// In an answer to the kit's own form, the length of the URL-encoded field errors that its body
+/// starts with.
+pub const FIELD_ERRORS_HEADER: &str = "onceform-field-errors";
 /// Holds a redirect's target in an answer to the kit's own form, whose status is then 200.
 pub const LOCATION_HEADER: &str = "onceform-location";
 
@@ -64,6 +67,12 @@ pub(crate) const SURE_FIELD: &str = "onceform_sure";
 pub(crate) const REPEATABLE_FIELD: &str = "onceform_repeatable";
 /// Marks a hidden input whose value the kit must never put back to what was sent.
 pub(crate) const FRESH_ATTRIBUTE: &str = "data-onceform-fresh";
+/// Marks the element that shows a field's error, and holds that field's name.
+#[cfg(feature = "leptos")]
+pub(crate) const ERROR_ATTRIBUTE: &str = "data-onceform-error";
+/// The class of such an element, where the kit makes it.
+#[cfg(feature = "leptos")]
+pub(crate) const ERROR_CLASS: &str = "onceform-error";
 /// The field by which a person says to send a lost token's submission all the same.
 pub(crate) const CONFIRM_FIELD: &str = "onceform_confirm";
 

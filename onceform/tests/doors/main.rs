@@ -7,6 +7,7 @@ mod bodies;
 mod browser;
 mod content;
 mod faults;
+mod field_errors;
 mod formats;
 mod forms;
 mod intent;

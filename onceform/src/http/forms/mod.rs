@@ -19,7 +19,7 @@ pub(crate) use self::mounts::Mounts;
 pub(super) use self::{layer::Forms, submit::FormGuard, user::name_user};
 pub use self::{
     layer::FormsLayer,
-    native::{Notice, NoticeReason, NoticeWords},
+    native::{Notice, NoticeReason, NoticeWords, Rejected},
     page::Page,
     route::FormRoute,
     user::UserLayer,

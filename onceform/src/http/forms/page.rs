@@ -53,7 +53,6 @@ pub(super) struct Inner {
     entered_form_guard: AtomicBool,
     submitted: Mutex<Option<Box<Submitted>>>,
     pub tokens: Mutex<Tokens>,
-    #[cfg(feature = "leptos")]
     pub outcome: OnceLock<super::native::Outcome>,
 }
 
@@ -80,7 +79,7 @@ impl Page {
             visit: visit.flatten().unwrap_or_default(),
             user: OnceLock::new(),
             sender,
-            headers: match known.is_none() || !is_safe {
+            headers: match known.is_none() || !is_safe || asks_for_result(&parts.uri) {
                 true => parts.headers.clone(),
                 false => HeaderMap::new(),
             },
@@ -89,7 +88,6 @@ impl Page {
             entered_form_guard: AtomicBool::new(false),
             submitted: Mutex::default(),
             tokens: Mutex::default(),
-            #[cfg(feature = "leptos")]
             outcome: OnceLock::new(),
         }))
     }
@@ -300,6 +298,11 @@ impl Page {
     pub(super) fn take_submitted(&self) -> Option<Box<Submitted>> {
         self.0.submitted.lock().take()
     }
+}
+
+pub(super) fn asks_for_result(uri: &Uri) -> bool {
+    uri.query()
+        .is_some_and(|query| query.contains(RESULT_PARAMETER))
 }
 
 /// A URL's path, without its origin, query or fragment.

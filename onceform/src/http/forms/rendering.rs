@@ -8,7 +8,7 @@ use futures_util::{StreamExt, future::join_all};
 use http::{HeaderMap, HeaderValue, Method, Request, header};
 use http_body_util::{BodyStream, StreamBody};
 
-use super::{Page, browser, native::hidden_input};
+use super::{Page, browser, native::hidden_input, page::asks_for_result};
 use crate::{
     engine::token::Token,
     http::{Refusal, service::Handler},
@@ -60,12 +60,7 @@ impl Page {
         if request.method() == Method::GET && browser::wants_html(request.headers()) {
             self.engine().learn_generation().await;
         }
-        #[cfg(feature = "leptos")]
-        if request
-            .uri()
-            .query()
-            .is_some_and(|query| query.contains(crate::protocol::RESULT_PARAMETER))
-        {
+        if asks_for_result(request.uri()) {
             return Box::pin(self.show_result(request, handler)).await;
         }
         Rendering(self, handler).handle(request).await

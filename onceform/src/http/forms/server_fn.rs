@@ -16,7 +16,7 @@ use server_fn::{
 
 use super::{FormGuard, FormsLayer, Page};
 use crate::{
-    DedupGuard, Submission,
+    DedupGuard, Submission, field_errors,
     http::{handler::Entry, options::RouteOptions, service::Handler},
 };
 
@@ -130,7 +130,8 @@ impl<F: AxumServerFn> ServerFn for GuardedFn<F> {
     }
 }
 
-/// `F`'s own protocol, which also frees the token when the arguments can't be decoded.
+/// `F`'s own protocol, which also frees the token when the arguments can't be decoded, or the
+/// function finds them wrong.
 struct NotingEntry;
 
 impl<F: AxumServerFn>
@@ -157,7 +158,12 @@ impl<F: AxumServerFn>
             entry.note();
             body(GuardedFn(arguments))
         };
-        let answer = F::Protocol::run_server(request, noting).await;
+        let mut answer = F::Protocol::run_server(request, noting).await;
+        if let (Some(submission), Err(error)) = (&submission, &mut answer)
+            && let Some(errors) = field_errors::server_fn::take(error)
+        {
+            submission.reject(errors);
+        }
         entry.free_unless_noted(submission);
         answer
     }

@@ -28,6 +28,7 @@ use crate::{
     http::{
         Refusal,
         exchange::Exchange,
+        field_errors,
         guard::{claimed_request, replay},
         kept,
         options::RouteOptions,
@@ -345,7 +346,10 @@ pub(super) async fn deliver(page: &Page, mut answer: Result<Response, Refusal>) 
     }
     match page.sender() {
         Sender::Native => Box::pin(native::deliver(page, submitted, answer)).await,
-        Sender::Script => answer.map(mark_as_answer).into_response(),
+        Sender::Script => answer
+            .map(mark_as_answer)
+            .map(field_errors::prepend)
+            .into_response(),
         Sender::Client { .. } => answer.into_response(),
     }
 }

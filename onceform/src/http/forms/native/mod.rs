@@ -1,11 +1,13 @@
 //! Submits that a browser makes by itself, with no script to read the answer.
 
+#[cfg(feature = "leptos")]
+mod annotate;
 mod html;
 mod notice;
 mod offer;
 #[cfg(feature = "leptos")]
 mod refill;
-#[cfg(feature = "leptos")]
+mod rejected;
 mod result_page;
 mod sealed;
 mod shown;
@@ -13,14 +15,16 @@ mod shown;
 use axum::response::Response;
 use http::{Uri, header, uri::PathAndQuery};
 
-pub use self::notice::{Notice, NoticeReason, NoticeWords};
-#[cfg(feature = "leptos")]
 pub(crate) use self::result_page::Outcome;
 pub(super) use self::{html::hidden_input, sealed::unseal, shown::shown_unedited};
 use self::{notice::Shown, offer::Offer};
+pub use self::{
+    notice::{Notice, NoticeReason, NoticeWords},
+    rejected::Rejected,
+};
 use super::{Page, submit::Submitted};
 use crate::{
-    SubmissionId,
+    FieldErrors, SubmissionId,
     http::{Refusal, kept},
     protocol::{PAGE_FIELD, REPEAT_HEADER},
 };
@@ -34,8 +38,7 @@ pub(super) async fn deliver(
     let submitted = submitted.as_deref();
     match (answer, submitted) {
         (Err(refusal), _) => refuse(page, submitted, refusal).await,
-        #[cfg(feature = "leptos")]
-        (Ok(response), Some(submitted)) if is_server_fn(page) && !leads_elsewhere(&response) => {
+        (Ok(response), Some(submitted)) if belongs_on_its_page(page, &response) => {
             result_page::lead_to_result(page, submitted, response).await
         }
         (Ok(response), Some(submitted)) if let Some(earlier) = repeated(&response) => {
@@ -55,11 +58,11 @@ fn is_server_fn(page: &Page) -> bool {
     page.forms().mounts.server_fn(page.path()).is_some()
 }
 
-/// Whether an answer is a redirect or a download.
-#[cfg(feature = "leptos")]
-fn leads_elsewhere(response: &Response) -> bool {
+/// Field errors do, and so does a server function's answer unless it is a redirect or a download.
+fn belongs_on_its_page(page: &Page, response: &Response) -> bool {
     let has = |name| response.headers().contains_key(name);
-    has(header::LOCATION) || has(header::CONTENT_DISPOSITION)
+    response.extensions().get::<FieldErrors>().is_some()
+        || (is_server_fn(page) && !has(header::LOCATION) && !has(header::CONTENT_DISPOSITION))
 }
 
 /// The submission that an answer is the result of, if this one only repeats it.
@@ -94,7 +97,6 @@ async fn refuse(page: &Page, submitted: Option<&Submitted>, refusal: Refusal) ->
         notice.offer = Offer::after(refusal.code(), page, submitted).await;
         let first = submitted.first_result.as_ref().and_then(kept::decode);
         notice.result = first.map(|(first, _)| Shown::new(first, is_server_fn(page)));
-        #[cfg(feature = "leptos")]
         if let Some(shown) = notice.result.as_mut().filter(|_| is_server_fn(page)) {
             result_page::link(page, submitted, shown).await;
         }

@@ -11,6 +11,7 @@ use super::{
     way_back,
 };
 use crate::{
+    FieldErrors,
     http::{
         Refusal,
         forms::{Page, rendering::is_html, submit::Submitted},
@@ -49,6 +50,7 @@ pub struct Notice {
     pub(super) refusal: Option<Refusal>,
     pub(super) result: Option<Shown>,
     pub(super) offer: Option<Offer>,
+    pub(super) errors: FieldErrors,
 }
 
 /// Why a [`Notice`] is shown.
@@ -59,7 +61,7 @@ pub enum NoticeReason {
     Refused(Code),
     /// The same was sent a moment ago from another page, so this didn't run.
     Repeat,
-    /// A server function answered, and its result can't be put on the form's own page.
+    /// The handler answered, and its result or its field errors can't be put on the form's own page.
     Answered,
 }
 
@@ -149,6 +151,7 @@ impl Notice {
             refusal: None,
             result: None,
             offer: None,
+            errors: FieldErrors::new(),
         }
     }
 
@@ -174,6 +177,11 @@ impl Notice {
             (None, NoticeReason::Repeat) => (
                 "Already sent",
                 "You sent this a moment ago, so it was not sent again.".into(),
+            ),
+            (None, _) if !self.errors.is_empty() => (
+                "Not sent",
+                "Some fields are wrong. Your browser's Back button returns to what you entered."
+                    .into(),
             ),
             (None, _) => ("Sent", "This was received, and was run only once.".into()),
         };
@@ -230,9 +238,14 @@ impl Notice {
             .as_ref()
             .map(|offer| offer.html(words))
             .unwrap_or_default();
+        let errors = self
+            .errors
+            .iter()
+            .map(|(_, message)| format!("<p>{}</p>", encode_text(message)));
+        let errors: String = errors.collect();
         let link = encode_quoted_attribute(&self.back);
         format!(
-            r#"<div class="onceform-notice"><h1>{title}</h1><p>{text}</p>{result}{form}<p><a href="{link}">{back}</a></p></div>"#
+            r#"<div class="onceform-notice"><h1>{title}</h1><p>{text}</p>{errors}{result}{form}<p><a href="{link}">{back}</a></p></div>"#
         )
     }
 

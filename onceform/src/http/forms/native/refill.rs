@@ -21,7 +21,7 @@ use crate::protocol::{AGAIN_FIELD, FRESH_ATTRIBUTE, SHOWN_FIELD, changes_by_itse
 /// the version that the text was based on.
 pub(super) fn refill(html: &str, outcome: &Outcome) -> Option<String> {
     let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"-_".contains(&byte);
-    if !outcome.form.bytes().all(is_plain) {
+    if outcome.form.is_empty() || !outcome.form.bytes().all(is_plain) {
         return None;
     }
     let form = format!(r#"form[data-onceform="{}"]"#, outcome.form);

@@ -1,7 +1,9 @@
-//! Shows a server function's result on the form's own page, after a native submit.
+//! Shows a server function's result, or any handler's field errors, on the form's own page, after a native submit.
 //!
 //! The result and the fields wait in a sealed note, and the browser is redirected to the page with
 //! the submission's id, so that a refresh sends nothing.
+
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use axum::{
     body::Body,
@@ -11,9 +13,9 @@ use bytes::Bytes;
 use http::{HeaderValue, Request, StatusCode, header};
 use serde::{Deserialize, Serialize};
 
-use super::{Notice, NoticeReason, Shown, read, refill::refill, repeated, way_back};
+use super::{Notice, NoticeReason, Shown, read, repeated, way_back};
 use crate::{
-    SubmissionId,
+    FieldErrors, SubmissionId,
     engine::framing::hash_parts,
     http::{
         forms::{
@@ -29,8 +31,8 @@ use crate::{
     store::Key,
 };
 
-/// The note is this byte and an [`Outcome`] in postcard, sealed. Its two last fields follow as a
-/// pair. Format 1 lacks them.
+/// The note is this byte and an [`Outcome`] in postcard, sealed. The fields that serde skips follow
+/// as a tuple. Format 1 lacks them.
 const FORMAT: u8 = 2;
 
 /// What a native submit came to.
@@ -50,26 +52,43 @@ pub(crate) struct Outcome {
     /// The id of the submission that ran, which is another if this one was a repeat.
     #[serde(skip)]
     pub run: String,
+    #[serde(skip)]
+    pub(super) errors: FieldErrors,
+    /// Whether the page being rendered has asked for it.
+    #[serde(skip)]
+    pub(super) is_shown: AtomicBool,
 }
 
 impl Outcome {
     fn new(page: &Page, submitted: &Submitted, result: &http::Response<Bytes>) -> Option<Self> {
-        let token = submitted.token?;
+        let (token, errors) = (submitted.token?, result.extensions().get::<FieldErrors>());
+        // Only an `OnceForm`, which has an id, can show any other result.
+        (errors.is_some() || submitted.fields.text(FORM_FIELD).is_some()).then_some(())?;
         Some(Self {
             status: result.status().as_u16(),
             body: result.body().clone(),
             replayed: result.headers().contains_key(&REPLAYED),
             token: page.sign(&token),
             action: token.action.path,
-            form: submitted.fields.text(FORM_FIELD)?.to_owned(),
+            form: submitted
+                .fields
+                .text(FORM_FIELD)
+                .unwrap_or_default()
+                .to_owned(),
             fields: Vec::new(),
             did_nothing: did_nothing(result),
             run: repeated(result).unwrap_or(token.submission()).to_string(),
+            errors: errors.cloned().unwrap_or_default(),
+            is_shown: AtomicBool::new(false),
         })
     }
 
     async fn write(&self, page: &Page, id: SubmissionId) -> Option<()> {
-        let plain = postcard::to_extend(&(self, self.did_nothing, &self.run), vec![FORMAT]).ok()?;
+        let plain = postcard::to_extend(
+            &(self, self.did_nothing, &self.run, &self.errors),
+            vec![FORMAT],
+        )
+        .ok()?;
         let note = page.engine().keyring.seal(page.browser(), &plain)?;
         page.engine()
             .write_note(note_key(page, id), &note)
@@ -82,8 +101,8 @@ impl Outcome {
         let plain = page.engine().keyring.open(page.browser(), &note)?;
         let (format, encoded) = plain.split_first()?;
         let (mut outcome, rest): (Self, _) = postcard::take_from_bytes(encoded).ok()?;
-        (outcome.did_nothing, outcome.run) = match *format {
-            1 => (false, id.to_string()),
+        (outcome.did_nothing, outcome.run, outcome.errors) = match *format {
+            1 => (false, id.to_string(), FieldErrors::new()),
             FORMAT => postcard::from_bytes(rest).ok()?,
             _ => return None,
         };
@@ -125,6 +144,10 @@ pub(super) async fn lead_to_result(
         }
         (_, result) => {
             let mut notice = Notice::new(page, Some(submitted), NoticeReason::Answered);
+            let errors = result
+                .as_ref()
+                .and_then(|result| result.extensions().get().cloned());
+            notice.errors = errors.unwrap_or_default();
             notice.result = result.map(|result| Shown::new(result, true));
             notice.respond(page)
         }
@@ -162,10 +185,21 @@ fn storable(submitted: &Submitted) -> Vec<(String, String)> {
 
 impl Page {
     /// The result of a native submit, if this page was asked to show it for that form.
+    #[cfg(feature = "leptos")]
     pub(crate) fn outcome(&self, action: &str, form: &str) -> Option<&Outcome> {
-        self.0.outcome.get().filter(|outcome| {
-            outcome.form == form && self.is_action(&outcome.action, action) && self.may_see(outcome)
-        })
+        self.take_outcome(action, |outcome| outcome.form == form)
+    }
+
+    pub(super) fn take_outcome(
+        &self,
+        action: &str,
+        fits: impl Fn(&Outcome) -> bool,
+    ) -> Option<&Outcome> {
+        let outcome = self.0.outcome.get().filter(|outcome| {
+            fits(outcome) && self.is_action(&outcome.action, action) && self.may_see(outcome)
+        })?;
+        outcome.is_shown.store(true, Relaxed);
+        Some(outcome)
     }
 
     /// A result is not for the next user at this browser.
@@ -186,21 +220,20 @@ impl Page {
         // The page must come back as text, to have its fields filled in.
         request.headers_mut().remove(header::ACCEPT_ENCODING);
         let response = Rendering(self.clone(), handler).handle(request).await?;
-        if !is_html(response.headers()) || !self.may_see(outcome) {
+        if !self.may_see(outcome) {
             return Ok(response);
         }
-        let (mut head, body) = response.into_parts();
-        head.headers.remove(header::CONTENT_LENGTH);
-        let Ok(html) = axum::body::to_bytes(body, usize::MAX).await else {
-            return Ok(StatusCode::INTERNAL_SERVER_ERROR.into_response());
+        // A streamed page asks for the outcome as it is read.
+        let response = match is_html(response.headers()) {
+            true => fill_in(response, outcome).await,
+            false => response,
         };
-        let refilled = str::from_utf8(&html)
-            .ok()
-            .and_then(|html| refill(html, outcome));
-        Ok(Response::from_parts(
-            head,
-            refilled.map_or_else(|| html.into(), Body::from),
-        ))
+        if outcome.errors.is_empty() || outcome.is_shown.load(Relaxed) {
+            return Ok(response);
+        }
+        let mut notice = Notice::new(&self, None, NoticeReason::Answered);
+        notice.errors = outcome.errors.clone();
+        Ok(notice.respond(&self))
     }
 
     async fn asked_outcome(&self, query: &str) -> Option<Outcome> {
@@ -209,4 +242,31 @@ impl Page {
             .last()?;
         Outcome::read(self, id.parse().ok()?).await
     }
+}
+
+async fn fill_in(page: Response, outcome: &Outcome) -> Response {
+    let (mut head, body) = page.into_parts();
+    head.headers.remove(header::CONTENT_LENGTH);
+    let Ok(html) = axum::body::to_bytes(body, usize::MAX).await else {
+        return StatusCode::INTERNAL_SERVER_ERROR.into_response();
+    };
+    let filled = str::from_utf8(&html)
+        .ok()
+        .and_then(|html| fill_once_form(html, outcome));
+    Response::from_parts(head, filled.map_or_else(|| html.into(), Body::from))
+}
+
+#[cfg(feature = "leptos")]
+fn fill_once_form(html: &str, outcome: &Outcome) -> Option<String> {
+    let html = super::refill::refill(html, outcome)?;
+    match outcome.errors.is_empty() {
+        true => Some(html),
+        false => super::annotate::annotate(&html, &outcome.form, &outcome.errors),
+    }
+}
+
+/// A template fills in its own form.
+#[cfg(not(feature = "leptos"))]
+fn fill_once_form(_: &str, _: &Outcome) -> Option<String> {
+    None
 }
