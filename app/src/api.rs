@@ -43,10 +43,11 @@ pub async fn place_order(
         tracing::info!("slowing the handler");
         tokio::time::sleep(delay).await;
     }
+    let submission = submission().await?;
     customer
-        .place_order(&submission().await?, &draft)
+        .place_order(&submission, &draft)
         .await
-        .inspect_err(set_status)
+        .inspect_err(|error| refuse(&submission, error))
 }
 
 /// Saves a delivery note, and gives its new version. It replaces only the `version` that the field
@@ -63,10 +64,11 @@ pub async fn save_note(
         .iter()
         .filter_map(|version| version.parse().ok())
         .collect();
+    let submission = submission().await?;
     customer
-        .save_note(&submission().await?, &number, &seen, &note)
+        .save_note(&submission, &number, &seen, &note)
         .await
-        .inspect_err(set_status)
+        .inspect_err(|error| refuse(&submission, error))
 }
 
 /// Cancels an order and refunds it, if the checkbox `confirm` was ticked.
@@ -76,10 +78,11 @@ pub async fn cancel_order(
     #[server(default)] confirm: String,
 ) -> Result<(), ShopError> {
     let customer = expect_context::<Customer>();
+    let submission = submission().await?;
     customer
-        .cancel_order(&submission().await?, &number, confirm == "yes")
+        .cancel_order(&submission, &number, confirm == "yes")
         .await
-        .inspect_err(set_status)
+        .inspect_err(|error| refuse(&submission, error))
 }
 
 #[cfg(feature = "ssr")]
@@ -87,6 +90,14 @@ async fn submission() -> Result<onceform::Submission, ShopError> {
     leptos_axum::extract()
         .await
         .map_err(ShopError::from_server_fn_error)
+}
+
+#[cfg(feature = "ssr")]
+fn refuse(submission: &onceform::Submission, error: &ShopError) {
+    match error.fields.is_empty() {
+        true => set_status(error),
+        false => submission.reject(error.fields.clone()),
+    }
 }
 
 /// Leptos answers every error with a 500, which would count a refusal as the shop's fault.

@@ -4,6 +4,7 @@ use std::fmt;
 
 use leptos::server_fn::codec::JsonEncoding;
 use leptos::server_fn::error::{FromServerFnError, ServerFnErrorErr};
+use onceform::FieldErrors;
 use serde::{Deserialize, Serialize};
 
 pub struct Product {
@@ -115,8 +116,9 @@ impl Account {
 pub struct ShopError {
     /// What is wrong with the request as a whole. Empty when only fields are.
     pub message: String,
-    /// The name of each wrong field, and what to do about it.
-    pub fields: Vec<(String, String)>,
+    /// These travel by way of the kit, which shows them.
+    #[serde(skip)]
+    pub fields: FieldErrors,
     /// After a clash over a delivery note, the version that `message` quotes.
     pub note_version: Option<i64>,
     /// It travels as the HTTP status.
@@ -156,16 +158,20 @@ impl ShopError {
             ..Self::invalid(message)
         }
     }
+}
 
-    pub fn is_about(&self, field: &str) -> bool {
-        self.fields.iter().any(|(name, _)| name == field)
+impl From<FieldErrors> for ShopError {
+    fn from(fields: FieldErrors) -> Self {
+        Self {
+            fields,
+            ..Self::default()
+        }
     }
 }
 
 impl fmt::Display for ShopError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)?;
-        (self.fields.iter()).try_for_each(|(_, message)| write!(f, "{message} "))
+        f.write_str(&self.message)
     }
 }
 

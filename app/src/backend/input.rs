@@ -1,5 +1,7 @@
 //! Checks on what a person typed.
 
+use onceform::FieldErrors;
+
 use crate::model::{Draft, Order, Product, ShopError};
 use crate::quantity::{MAX_QUANTITY, parse_quantity};
 
@@ -9,21 +11,21 @@ const MAX_TEXT: usize = 200;
 impl Draft {
     /// Reports every wrong field at once.
     pub(super) fn to_order(&self, number: &str) -> Result<Order, ShopError> {
-        let mut error = ShopError::default();
+        let mut errors = FieldErrors::new();
         let product =
             Product::find(&self.product).ok_or_else(|| "Choose one of the products.".to_owned());
         let quantity = parse_quantity(&self.quantity)
             .ok_or_else(|| format!("Enter a number from 1 to {MAX_QUANTITY} as the quantity."));
         match (
-            accept(&mut error, "product", product),
-            accept(&mut error, "quantity", quantity),
+            accept(&mut errors, "product", product),
+            accept(&mut errors, "quantity", quantity),
             accept(
-                &mut error,
+                &mut errors,
                 "name",
                 required("name", &self.name, "Enter your name."),
             ),
             accept(
-                &mut error,
+                &mut errors,
                 "address",
                 required("address", &self.address, "Enter the address to deliver to."),
             ),
@@ -39,20 +41,18 @@ impl Draft {
                 note_version: 0,
                 cancelled: false,
             }),
-            _ => Err(error),
+            _ => Err(errors.into()),
         }
     }
 }
 
 pub fn check_note(note: &str) -> Result<String, ShopError> {
-    let mut error = ShopError::default();
-    accept(&mut error, "note", line("note", note)).ok_or(error)
+    let mut errors = FieldErrors::new();
+    accept(&mut errors, "note", line("note", note)).ok_or_else(|| errors.into())
 }
 
-fn accept<T>(error: &mut ShopError, field: &str, value: Result<T, String>) -> Option<T> {
-    value
-        .map_err(|message| error.fields.push((field.to_owned(), message)))
-        .ok()
+fn accept<T>(errors: &mut FieldErrors, field: &str, value: Result<T, String>) -> Option<T> {
+    value.map_err(|message| errors.add(field, message)).ok()
 }
 
 fn required(field: &str, text: &str, if_empty: &str) -> Result<String, String> {

@@ -6,7 +6,7 @@ use onceform::form::{
 };
 
 use super::account::LiveAccount;
-use super::fields::{FormError, Hidden, LastError};
+use super::fields::{FormError, Hidden};
 use super::text::text;
 use crate::api::CancelOrder;
 
@@ -21,7 +21,7 @@ pub(super) fn CancelForm(
     let id = format!("cancel-{number}");
     let action = ServerAction::<CancelOrder>::new();
     let options = FormOptions {
-        id: Some(id.clone()),
+        id: Some(id),
         wording,
         ..Default::default()
     };
@@ -37,7 +37,7 @@ pub(super) fn CancelForm(
             live.cancelled_here.set(own_number.clone());
         }
     });
-    let error = LastError::new(&id, Signal::derive(move || action.value().get()?.err()));
+    let error = Signal::derive(move || action.value().get()?.err());
 
     Some(view! {
         <OnceForm action=form>

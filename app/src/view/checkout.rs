@@ -3,12 +3,12 @@
 use leptos::html;
 use leptos::prelude::*;
 use onceform::form::{
-    FormOptions, FormStatus, OnceForm, Status, SubmitButton, Words, use_once_form,
+    FieldError, FormOptions, FormStatus, OnceForm, Status, SubmitButton, Words, use_once_form,
 };
 use web_sys::{FormData, HtmlFormElement};
 
 use super::account::LiveAccount;
-use super::fields::{Field, FormError, LastError};
+use super::fields::{Field, FormError};
 use super::text::{escape, text};
 use crate::api::PlaceOrder;
 use crate::model::{Draft, PRODUCTS, Product, money};
@@ -30,10 +30,7 @@ pub(super) fn Checkout(draft: Draft, live: LiveAccount) -> impl IntoView {
         ..Default::default()
     };
     let form = use_once_form(action, options);
-    let error = LastError::new(
-        "checkout",
-        Signal::derive(move || action.value().get()?.err()),
-    );
+    let error = Signal::derive(move || action.value().get()?.err());
     live.follow(form);
 
     // A press on a spent form may send nothing, and its order may have been cancelled elsewhere.
@@ -78,15 +75,16 @@ pub(super) fn Checkout(draft: Draft, live: LiveAccount) -> impl IntoView {
         <section class="card checkout" aria-labelledby="checkout">
             <h2 id="checkout">"Checkout"</h2>
             <OnceForm action=form node_ref=element on:input=move |_| add_up() on:submit=check_order>
-                <fieldset aria-describedby=move || error.describes("product")>
+                <fieldset>
                     <legend>"Product"</legend>
                     <div class="products">{choices}</div>
+                    <FieldError name="product" />
                 </fieldset>
                 <div class="pair">
-                    <Field id="quantity" name="quantity" label="Quantity" value=draft.quantity inputmode="numeric" required=true error />
-                    <Field id="name" name="name" label="Name" value=draft.name autocomplete="name" required=true error />
+                    <Field id="quantity" name="quantity" label="Quantity" value=draft.quantity inputmode="numeric" required=true />
+                    <Field id="name" name="name" label="Name" value=draft.name autocomplete="name" required=true />
                 </div>
-                <Field id="address" name="address" label="Delivery address" value=draft.address autocomplete="street-address" required=true error />
+                <Field id="address" name="address" label="Delivery address" value=draft.address autocomplete="street-address" required=true />
                 <div class="pay">
                     <p>
                         <span>"Paid from your wallet"</span>

@@ -6,7 +6,7 @@ use onceform::form::{
 };
 
 use super::account::LiveAccount;
-use super::fields::{Field, FormError, Hidden, LastError};
+use super::fields::{Field, FormError, Hidden};
 use super::text::text;
 use crate::api::SaveNote;
 use crate::model::Order;
@@ -31,7 +31,7 @@ pub(super) fn NoteForm(order: Order, cancelled: Signal<bool>, live: LiveAccount)
         return None;
     }
     live.follow(form);
-    let error = LastError::new(&id, Signal::derive(move || action.value().get()?.err()));
+    let error = Signal::derive(move || action.value().get()?.err());
 
     let reported = Memo::new(move |earlier: Option<&Option<i64>>| {
         let answer = action.value().get();
@@ -53,7 +53,7 @@ pub(super) fn NoteForm(order: Order, cancelled: Signal<bool>, live: LiveAccount)
             <Hidden name="version" value=order.note_version.to_string() />
             <span hidden><input type="hidden" name="reported" value=reported data-onceform-fresh="" /></span>
             <fieldset class="controls" disabled=move || cancelled.get()>
-                <Field id name="note" label="Delivery note" value=order.note error />
+                <Field id name="note" label="Delivery note" value=order.note />
                 <SubmitButton>{text("Save note")}</SubmitButton>
             </fieldset>
             <FormError error />

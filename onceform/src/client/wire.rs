@@ -3,8 +3,8 @@
 use base64::{Engine, prelude::BASE64_STANDARD};
 
 use crate::protocol::{
-    ANSWER_HEADER, Code, DID_NOTHING, Grant, KeptResponse, LOCATION_HEADER, Problem, Progress,
-    REPEAT_HEADER, REPLAYED_HEADER, Report, USER_HEADER,
+    ANSWER_HEADER, Code, DID_NOTHING, FIELD_ERRORS_HEADER, Grant, KeptResponse, LOCATION_HEADER,
+    Problem, Progress, REPEAT_HEADER, REPLAYED_HEADER, Report, USER_HEADER,
 };
 
 /// Marks a server function's redirect.
@@ -51,6 +51,8 @@ pub struct Answer {
     pub replayed: bool,
     /// The handler did nothing, so the token is still good.
     pub did_nothing: bool,
+    /// The wrong fields' names and messages, URL-encoded.
+    pub field_errors: String,
     pub redirect: Option<Redirect>,
     pub content_type: Option<String>,
     pub disposition: Option<String>,
@@ -127,7 +129,9 @@ fn kept_answer(kept: KeptResponse) -> Option<Answer> {
     Some(answer(kept.status, &header, body, true))
 }
 
-fn answer(status: u16, header: Headers, body: Vec<u8>, replayed: bool) -> Answer {
+fn answer(status: u16, header: Headers, mut body: Vec<u8>, replayed: bool) -> Answer {
+    let length = header(FIELD_ERRORS_HEADER).and_then(|length| length.parse().ok());
+    let field_errors = body.drain(..body.len().min(length.unwrap_or(0))).collect();
     let redirect = match status {
         400.. => None,
         _ if header(ROUTED_HEADER).is_some() => header("location")
@@ -141,6 +145,7 @@ fn answer(status: u16, header: Headers, body: Vec<u8>, replayed: bool) -> Answer
         body,
         replayed,
         did_nothing: false,
+        field_errors: String::from_utf8(field_errors).unwrap_or_default(),
         redirect,
         content_type: header("content-type"),
         disposition: header("content-disposition"),

@@ -14,7 +14,10 @@ use super::{
 };
 use crate::{
     client::markup::{ID_ATTRIBUTE, PREFIX_ATTRIBUTE, USER_ATTRIBUTE},
-    protocol::{FORM_FIELD, PAGE_FIELD, REPEATABLE_FIELD, SPENT_FIELD, TOKEN_FIELD},
+    protocol::{
+        ERROR_ATTRIBUTE, ERROR_CLASS, FORM_FIELD, PAGE_FIELD, REPEATABLE_FIELD, SPENT_FIELD,
+        TOKEN_FIELD,
+    },
 };
 
 /// Whether the form's children have placed its status line.
@@ -137,4 +140,21 @@ pub fn FormStatus() -> impl IntoView {
         .attr("data-state", form.status.get_untracked().name())
         .inner_html(untrack(|| super::server::status_html(form)));
     (Seek(".onceform-status"), line)
+}
+
+/// The place for one field's message from [`FieldErrors`](crate::FieldErrors).
+///
+/// It renders an empty `<p class="onceform-error">`, with no styling.
+#[component]
+pub fn FieldError(
+    /// The field's name. The empty name stands for the form as a whole.
+    #[prop(into)]
+    name: String,
+) -> impl IntoView {
+    // Hydration doesn't look inside, where the kit writes the message.
+    let slot = html::p()
+        .attr("class", ERROR_CLASS)
+        .attr(ERROR_ATTRIBUTE, name)
+        .inner_html("");
+    (Seek("[data-onceform-error]"), slot)
 }

@@ -35,7 +35,10 @@ use browser as platform;
 #[cfg(not(target_arch = "wasm32"))]
 use server as platform;
 
-pub use components::{FormStatus, OnceForm, OnceFormProps, SubmitButton, SubmitButtonProps};
+pub use components::{
+    FieldError, FieldErrorProps, FormStatus, OnceForm, OnceFormProps, SubmitButton,
+    SubmitButtonProps,
+};
 pub use handle::{FormHandle, use_once_form};
 pub use options::FormOptions;
 pub use reply::Reply;

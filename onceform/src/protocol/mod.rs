@@ -68,11 +68,14 @@ pub(crate) const REPEATABLE_FIELD: &str = "onceform_repeatable";
 /// Marks a hidden input whose value the kit must never put back to what was sent.
 pub(crate) const FRESH_ATTRIBUTE: &str = "data-onceform-fresh";
 /// Marks the element that shows a field's error, and holds that field's name.
-#[cfg(feature = "leptos")]
+#[cfg(any(feature = "leptos", target_arch = "wasm32"))]
 pub(crate) const ERROR_ATTRIBUTE: &str = "data-onceform-error";
 /// The class of such an element, where the kit makes it.
-#[cfg(feature = "leptos")]
+#[cfg(any(feature = "leptos", target_arch = "wasm32"))]
 pub(crate) const ERROR_CLASS: &str = "onceform-error";
+/// Starts the id of an error's text.
+#[cfg(any(feature = "leptos", target_arch = "wasm32"))]
+pub(crate) const ERROR_ID_PREFIX: &str = "onceform-error-";
 /// The field by which a person says to send a lost token's submission all the same.
 pub(crate) const CONFIRM_FIELD: &str = "onceform_confirm";
 

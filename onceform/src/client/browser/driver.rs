@@ -189,13 +189,15 @@ impl Driver {
         } else if self.lock.borrow().is_none() {
             self.lock.replace(Some(Lock::new(&form)));
         }
+        let errors = step.answer.as_ref().filter(|_| attached);
+        let shows_field = errors.is_some_and(|answer| form.show_errors(&answer.field_errors));
         let was_busy = before.is_some_and(|before| before.status.is_busy());
         match (was_busy, line.status.is_busy()) {
             (false, true) => self.begin(&form),
             (true, false) => self.end(&form, line.status, step.answer),
             _ => {}
         }
-        if step.reveal && attached {
+        if step.reveal && attached && !shows_field {
             form.reveal_status();
         }
         if step.submit {

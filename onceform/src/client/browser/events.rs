@@ -141,7 +141,10 @@ fn input(event: &JsValue) {
     );
     match driver_of(event) {
         Some(driver) if text(&target, "name") == SURE_FIELD => driver.tell(Event::Tick),
-        Some(driver) => driver.tell(Event::Edit(driver.form().content())),
+        Some(driver) => {
+            driver.form().clear_error(&text(&target, "name"));
+            driver.tell(Event::Edit(driver.form().content()));
+        }
         None => {}
     }
 }

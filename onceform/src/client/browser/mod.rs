@@ -5,6 +5,7 @@ mod deliver;
 mod dom;
 mod driver;
 mod events;
+mod field_errors;
 mod fields;
 mod form;
 mod lock;

@@ -11,7 +11,7 @@ use lol_html::{
 
 use crate::{
     FieldErrors,
-    protocol::{ERROR_ATTRIBUTE, ERROR_CLASS},
+    protocol::{ERROR_ATTRIBUTE, ERROR_CLASS, ERROR_ID_PREFIX},
 };
 
 /// `form` is the form's id, which is safe in a selector. `None` if the page can't be parsed.
@@ -24,7 +24,7 @@ pub(super) fn annotate(html: &str, form: &str, errors: &FieldErrors) -> Option<S
             .enumerate()
             .find(|(_, (other, _))| *other == name)
     };
-    let id = |index: usize| format!("onceform-error-{form}-{index}");
+    let id = |index: usize| format!("{ERROR_ID_PREFIX}{form}-{index}");
     let placed = RefCell::new(HashSet::new());
     let mut has_focus = false;
     let fields = ["input", "textarea", "select"].map(|tag| format!("{selector} {tag}"));
