@@ -163,12 +163,11 @@ test("the pressed button arrives where FormData leaves it out", async ({ page, t
 
 test("fields named after the form's own methods break nothing", async ({ page, trial }) => {
   await trial.open(page, "/order", { shadows: 1 });
-  // Playwright's own search by role trips over these fields.
+  // Playwright's own searches and snapshots trip over these fields.
   const click = await aim(page.locator("[type=submit]").first());
   await click();
-  await expectState(page, "done");
+  await page.waitForSelector(".result");
   await click();
-  for (const act of ["sure", "again"])
-    await (await aim(page.locator(`[name=onceform_${act}]`)))();
-  await expect(result(page)).toHaveText("Order 2: tea");
+  for (const act of ["sure", "again"]) await (await aim(page.locator(`[name=onceform_${act}]`)))();
+  await expect.poll(() => result(page).textContent()).toBe("Order 2: tea");
 });

@@ -121,7 +121,10 @@ impl Fields {
         let before = Snapshot::of(fields.clone());
         let mut left = self.entries.clone();
         let mut changed_hidden = false;
-        for field in fields.iter().filter(|it| get(it, "disabled").is_falsy()) {
+        for field in fields
+            .iter()
+            .filter(|it| it.matches(":enabled") == Ok(true))
+        {
             let (name, kind) = (text(field, "name"), kind(field));
             let mut take = |wanted: Option<JsValue>| {
                 let fits = |value: &JsValue| wanted.as_ref().is_none_or(|wanted| wanted == value);
