@@ -168,6 +168,11 @@ pub fn did_nothing() -> Event {
     to_submit(422, ("onceform-answer", "did-nothing"), "")
 }
 
+/// A success with nothing to do, as when a text is saved unchanged.
+pub fn needless() -> Event {
+    to_submit(200, ("onceform-answer", "did-nothing"), "")
+}
+
 pub fn refusal(code: &str) -> Event {
     to_submit(
         400,

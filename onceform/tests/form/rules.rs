@@ -126,10 +126,24 @@ fn after_an_answer_that_did_nothing_the_main_button_sends_under_the_same_token()
 #[test]
 fn a_success_says_so_if_the_form_no_longer_shows_what_was_sent() {
     for (shown, expected) in [("tea", Status::Done), ("coffee", Status::Edited)] {
+        for success in [answer(200), needless()] {
+            let mut form = Form::sending(8);
+            form.on(Event::Showing(content(shown)));
+            form.on(success);
+            assert_eq!(form.status(), expected);
+        }
+    }
+}
+
+#[test]
+fn no_success_stays_beside_text_that_was_typed_after_it() {
+    for success in [answer(200), needless()] {
         let mut form = Form::sending(8);
-        form.on(Event::Showing(content(shown)));
-        form.on(answer(200));
-        assert_eq!(form.status(), expected);
+        form.on(success);
+        form.edit("tea");
+        assert_eq!(form.status(), Status::Done);
+        form.edit("coffee");
+        assert_eq!(form.status(), Status::Ready);
     }
 }
 

@@ -185,6 +185,9 @@ impl Machine {
                 return self.rearm();
             }
             (Stage::Idle, Status::Failed | Status::Blocked) => self.status = Status::Ready,
+            (Stage::Idle, Status::Done | Status::Replayed | Status::Edited) if differs => {
+                self.status = Status::Ready;
+            }
             _ => {}
         }
         Step::default()

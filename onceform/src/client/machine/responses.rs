@@ -179,13 +179,16 @@ impl Machine {
         submission.answered_at = Some(self.now);
         (submission.unvouched, submission.borrowed) = (false, false);
         let is_altered = submission.altered && !submission.cleared;
-        let step = if answer.did_nothing {
-            self.not_run(result);
-            self.run(Task::Wait(RENEW_UNSPENT_MS))
-        } else if is_altered && result != Status::Failed {
-            self.spent(result, Status::Edited)
+        let status = if is_altered && result != Status::Failed {
+            Status::Edited
         } else {
-            self.spent(result, result)
+            result
+        };
+        let step = if answer.did_nothing {
+            self.not_run(status);
+            self.run(Task::Wait(RENEW_UNSPENT_MS))
+        } else {
+            self.spent(result, status)
         };
         Step {
             answer: Some(answer),
