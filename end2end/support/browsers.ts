@@ -13,6 +13,15 @@ export function chromiumPath(): string {
   return find("CHROMIUM", ["chromium", "chromium-browser", "google-chrome"]);
 }
 
+/** Chromium without its window and toolbar, which loads a page for a fifth of the CPU time. */
+export function headlessShellPath(): string {
+  return find("HEADLESS_SHELL", ["chromium-headless-shell", "chrome-headless-shell"]);
+}
+
+export function webKitDriverPath(): string {
+  return find("WEBKIT_DRIVER", ["WebKitWebDriver"]);
+}
+
 export function firefoxPath(): string {
   return find("FIREFOX", ["firefox-esr", "firefox"]);
 }
@@ -21,7 +30,6 @@ function find(setting: string, names: string[]): string {
   const folders = (process.env.PATH ?? "").split(delimiter);
   const candidates = names.flatMap((name) => folders.map((folder) => join(folder, name)));
   const path = process.env[setting] ?? candidates.find(existsSync);
-  if (!path)
-    throw new Error(`No ${names[0]} on PATH. Run scripts/test browser, or set ${setting}.`);
+  if (!path) throw new Error(`No ${names[0]} on PATH. Run scripts/test, or set ${setting}.`);
   return path;
 }

@@ -108,12 +108,50 @@ need_chromium() {
   export CHROMIUM
 }
 
+# Sets HEADLESS_SHELL to the path of Chromium's headless shell, unless it is set.
+need_headless_shell() {
+  HEADLESS_SHELL=${HEADLESS_SHELL:-$(first_on_path chromium-headless-shell chrome-headless-shell)}
+  [ -n "$HEADLESS_SHELL" ] || {
+    # The shell looks for the files of chromium-common in its own folder, even if the system has them.
+    debian_packages chromium-headless-shell chromium-common &&
+      from_debian chromium-headless-shell usr/lib/chromium/chromium-headless-shell &&
+      HEADLESS_SHELL=$(command -v chromium-headless-shell)
+  } || fail "Install Chromium's headless shell, and put it on PATH or set HEADLESS_SHELL to its path."
+  export HEADLESS_SHELL
+}
+
 # Sets FIREFOX to the browser's path, unless it is set.
 need_firefox() {
   FIREFOX=${FIREFOX:-$(first_on_path firefox-esr firefox)}
   [ -n "$FIREFOX" ] || { from_debian firefox-esr usr/lib/firefox-esr/firefox-esr && FIREFOX=$(command -v firefox-esr); } ||
     fail "Install Firefox, and put it on PATH or set FIREFOX to its path."
   export FIREFOX
+}
+
+# WebKit's WebDriver server, and the virtual screen that its browser needs.
+need_webkit() {
+  have "${WEBKIT_DRIVER:-WebKitWebDriver}" && have Xvfb && return
+  if debian_packages webkit2gtk-driver xvfb; then
+    [ -z "$DEBIAN_ROOT" ] && return
+    overlay_launchers WebKitWebDriver Xvfb && return
+  fi
+  fail "Install WebKitGTK's WebKitWebDriver and Xvfb, and put them on PATH."
+}
+
+# overlay_launchers PROGRAM...: puts unpacked programs on PATH that look for their helpers at fixed
+# paths. Each runs in a namespace of its own, where the unpacked files appear under /usr.
+overlay_launchers() {
+  local program mount_and_run
+  # shellcheck disable=SC2016 # The launcher's shell expands it.
+  mount_and_run='mount -t overlay overlay -o "lowerdir=$0/usr:/usr" /usr && exec "$@"'
+  local enter=(unshare --map-root-user --mount sh -c "$mount_and_run" "$DEBIAN_ROOT")
+  "${enter[@]}" true || return
+  mkdir -p "$DEBIAN_ROOT/launchers"
+  for program; do
+    printf '#!/usr/bin/env bash\nexec %s"$@"\n' "$(printf '%q ' "${enter[@]}" "/usr/bin/$program")" >"$DEBIAN_ROOT/launchers/$program"
+    chmod +x "$DEBIAN_ROOT/launchers/$program"
+  done
+  export PATH=$DEBIAN_ROOT/launchers:$PATH
 }
 
 need_wrk() { have wrk || from_debian wrk usr/bin/wrk || fail "Install wrk: https://github.com/wg/wrk"; }
