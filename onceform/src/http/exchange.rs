@@ -12,7 +12,7 @@ use axum::{
     response::{IntoResponse, Response},
 };
 use futures_util::{FutureExt, future::maybe_done};
-use http::{HeaderMap, header};
+use http::{HeaderMap, StatusCode, header};
 use parking_lot::Mutex;
 use tokio::sync::oneshot;
 use tracing::Instrument;
@@ -33,7 +33,8 @@ struct State {
     /// From here on, the request goes on if its client leaves.
     claiming: bool,
     submission: Option<Submission>,
-    handler_returned: bool,
+    /// Once the handler has returned.
+    handler_status: Option<StatusCode>,
     /// A replay or a refusal, which the guard gave in the handler's place.
     substitute: Option<Result<Response, Refusal>>,
 }
@@ -85,9 +86,10 @@ impl Exchange {
         run: Run,
         handling: impl FnOnce() -> F,
     ) -> Result<Response, Refusal> {
+        let submission = run.lease.submission.clone();
         let to_layer = {
             let mut state = self.0.lock();
-            state.submission = Some(run.lease.submission.clone());
+            state.submission = Some(submission.clone());
             state.to_layer.take()
         };
         let sent = match to_layer {
@@ -99,9 +101,13 @@ impl Exchange {
             Box::pin(run.lease.free()).await;
             return Err(Refusal::overloaded());
         }
-        let response = log_failure(handling().await);
-        self.0.lock().handler_returned = response.is_some();
-        Ok(response.unwrap_or_else(|| http::StatusCode::INTERNAL_SERVER_ERROR.into_response()))
+        let Some(mut response) = log_failure(handling().await) else {
+            return Ok(StatusCode::INTERNAL_SERVER_ERROR.into_response());
+        };
+        self.0.lock().handler_status = Some(response.status());
+        // A layer whose commit fails can then say that nothing was done.
+        response.extensions_mut().insert(submission);
+        Ok(response)
     }
 
     /// A receipt has been through the app's layers once already, so they get only its status.
@@ -152,12 +158,17 @@ impl Awaited {
                 (_, output) => Served::Unguarded(output),
             };
         };
-        let submission = run.lease.submission.clone();
+        let (submission, options) = (run.lease.submission.clone(), run.options.clone());
         let answering = async || {
             let response = log_failure(output().await);
-            // A layer cut the handler short, as a timeout does, and its answer isn't the result.
-            if !self.exchange.0.lock().handler_returned {
-                submission.uncertain();
+            let own = self.exchange.0.lock().handler_status;
+            match (own, &response) {
+                (Some(own), Some(sent)) => {
+                    options.note_did_nothing(&submission, own, sent.status())
+                }
+                (Some(_), None) => {}
+                // A layer cut the handler short, as a timeout does, and its answer isn't the result.
+                (None, _) => submission.uncertain(),
             }
             response
         };

@@ -58,22 +58,25 @@ fn seal_cookies(engine: &Engine, headers: &HeaderMap, browser: &[u8; 16]) -> Opt
     engine.keyring.seal(browser, &plain)
 }
 
-fn open_cookies(
-    engine: &Engine,
-    sealed: &[u8],
-    browser: &[u8; 16],
-    headers: &mut HeaderMap,
-) -> Option<()> {
+/// The cookies that an answer set.
+pub(super) struct Cookies {
+    pub lines: Vec<HeaderValue>,
+    /// Whether a duplicate from the same browser still gets them.
+    pub are_fresh: bool,
+}
+
+pub(super) fn cookies(engine: &Engine, result: &Bytes, browser: &[u8; 16]) -> Option<Cookies> {
+    open_cookies(engine, decode(result)?.1, browser)
+}
+
+fn open_cookies(engine: &Engine, sealed: &[u8], browser: &[u8; 16]) -> Option<Cookies> {
     let plain = engine.keyring.open(browser, sealed)?;
-    let (until, mut cookies) = plain.split_first_chunk()?;
-    if engine.now() <= u64::from_be_bytes(*until) {
-        while let Some(cookie) = unframe(&mut cookies) {
-            headers
-                .try_append(header::SET_COOKIE, HeaderValue::from_bytes(cookie).ok()?)
-                .ok()?;
-        }
-    }
-    Some(())
+    let (until, mut rest) = plain.split_first_chunk()?;
+    let lines = std::iter::from_fn(|| unframe(&mut rest)).flat_map(HeaderValue::from_bytes);
+    Some(Cookies {
+        lines: lines.collect(),
+        are_fresh: engine.now() <= u64::from_be_bytes(*until),
+    })
 }
 
 /// The kept response without cookies, and its sealed cookies.
@@ -94,16 +97,18 @@ pub(super) fn decode(result: &Bytes) -> Option<(Response<Bytes>, &[u8])> {
     Some((response.map(|()| result.slice_ref(rest)), cookies))
 }
 
-/// The same kept response with one more header, which comes first.
-pub(super) fn with_header(result: &[u8], name: &str, value: &str) -> Option<Vec<u8>> {
-    let ([KIND, ..], mut rest) = result.split_first_chunk::<3>()? else {
-        return None;
-    };
-    unframe(&mut rest)?;
-    let mut out = result[..result.len() - rest.len()].to_vec();
+/// The same kept response with this header, unless it has one of that name.
+pub(super) fn with_header(result: &Bytes, name: &str, value: &str) -> Option<Vec<u8>> {
+    let (head, body) = decode(result)?.0.into_parts();
+    if head.headers.contains_key(name) {
+        return Some(result.to_vec());
+    }
+    // An empty frame, which is one byte, ends the headers.
+    let (headers, end) = result.split_at(result.len() - body.len() - 1);
+    let mut out = headers.to_vec();
     frame(&mut out, name.as_bytes());
     frame(&mut out, value.as_bytes());
-    out.extend_from_slice(rest);
+    out.extend_from_slice(end);
     Some(out)
 }
 
@@ -113,8 +118,11 @@ pub(super) fn replay(
     browser: Option<&[u8; 16]>,
 ) -> Result<Response, Refusal> {
     let (mut response, cookies) = decode(result).ok_or(Code::ResponseNotKept)?;
-    if let Some(browser) = browser {
-        open_cookies(engine, cookies, browser, response.headers_mut());
+    let cookies = browser.and_then(|browser| open_cookies(engine, cookies, browser));
+    if let Some(cookies) = cookies.filter(|cookies| cookies.are_fresh) {
+        for line in cookies.lines {
+            response.headers_mut().append(header::SET_COOKIE, line);
+        }
     }
     response
         .headers_mut()

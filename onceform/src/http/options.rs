@@ -10,6 +10,8 @@ use crate::{DedupGuard, Submission, engine::Resumable};
 pub(super) struct RouteOptions {
     resumable: Option<Arc<Resumable>>,
     pub did_nothing_on: Vec<StatusCode>,
+    /// Leptos sets a server function's status outside its guard, which sees every `Err` as a 500.
+    pub is_server_fn: bool,
     pub repeatable: bool,
     pub ignored_fields: Vec<String>,
 }
@@ -23,11 +25,20 @@ impl RouteOptions {
         self.resumable.as_deref().is_some_and(Resumable::may_resume)
     }
 
-    /// Applies what the answer's status means on this route.
-    pub fn judge(&self, submission: &Submission, status: StatusCode) {
-        if self.did_nothing_on.contains(&status) {
+    /// `own` is the handler's status and `sent` the one that left the app's layers, which may give
+    /// a named status after the handler has had its effect.
+    pub fn note_did_nothing(&self, submission: &Submission, own: StatusCode, sent: StatusCode) {
+        let meant = match self.is_server_fn && !own.is_success() {
+            true => sent,
+            false => own,
+        };
+        if self.did_nothing_on.contains(&meant) {
             submission.did_nothing();
         }
+    }
+
+    /// Checks that a resumable route's success was inside its dedup guard.
+    pub fn check_dedup(&self, submission: &Submission, status: StatusCode) {
         if let Some(resumable) = self.resumable.as_ref().filter(|_| status.as_u16() < 400) {
             resumable.check(submission);
         }

@@ -57,7 +57,7 @@ impl Run {
         match &mut answer {
             Some(answer) => {
                 note_field_errors(submission, answer);
-                self.options.judge(submission, answer.status());
+                self.options.check_dedup(submission, answer.status());
             }
             // A person would take a kept failure for "nothing happened", and try again.
             None if self.browser.is_some() => submission.uncertain(),

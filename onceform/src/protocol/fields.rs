@@ -4,7 +4,7 @@ use super::FIELD_PREFIX;
 
 /// A name that holds one of these is a CSRF token's or a captcha's.
 const GENERATED_PARTS: &str = "csrf xsrf captcha authenticitytoken requestverificationtoken \
-    turnstileresponse altcha wpnonce";
+    turnstileresponse wpnonce";
 
 /// A name that holds one of these is a secret's, however it is split into words.
 const SECRET_PARTS: &str = "password passwd passphrase passcode secret token apikey privatekey \
@@ -24,7 +24,9 @@ const SECRET_HINTS: &str = "password one-time-code cc-";
 /// assert!(!changes_by_itself("order_id"));
 /// ```
 pub fn changes_by_itself(name: &str) -> bool {
-    name.starts_with(FIELD_PREFIX) || name == "_token" || holds(&letters(name), GENERATED_PARTS)
+    name.starts_with(FIELD_PREFIX)
+        || matches!(name, "_token" | "altcha")
+        || holds(&letters(name), GENERATED_PARTS)
 }
 
 /// Whether a field must never be stored, or written back into a page. When in doubt, it is.
@@ -51,11 +53,6 @@ pub fn is_secret(name: &str, input_type: &str, autocomplete: &str, value: &str) 
         || holds(&letters(name), SECRET_PARTS)
         || has_word(name, SECRET_WORDS)
         || is_card_number(value)
-}
-
-/// Whether a field's name says that it is a password.
-pub(crate) fn names_password(name: &str) -> bool {
-    holds(&letters(name), "password passwd passphrase") || has_word(name, "pwd pw pass")
 }
 
 fn holds(text: &str, parts: &str) -> bool {
@@ -157,6 +154,6 @@ mod tests {
         ] {
             assert!(changes_by_itself(name), "{name}");
         }
-        assert!(!changes_by_itself("invite_token"));
+        assert!(!changes_by_itself("invite_token") && !changes_by_itself("alt_channel"));
     }
 }

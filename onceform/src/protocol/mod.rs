@@ -9,8 +9,6 @@ mod fields;
 
 use serde::{Deserialize, Serialize};
 
-#[cfg(not(target_arch = "wasm32"))]
-pub(crate) use self::fields::names_password;
 pub use self::fields::{changes_by_itself, is_secret};
 
 /// `GET` with `?action=PATH` answers with a [`Grant`].

@@ -34,7 +34,7 @@ pub async fn reloaded(app: &App, form: &Form) -> Form {
 }
 
 /// The names and values of a notice's inputs of these types.
-fn inputs(notice: &Answer, kinds: &[&str]) -> Vec<(String, String)> {
+pub fn inputs(notice: &Answer, kinds: &[&str]) -> Vec<(String, String)> {
     let starts = kinds
         .iter()
         .map(|kind| format!(r#"<input type="{kind}" name=""#));

@@ -118,12 +118,16 @@ async fn another_browser_user_row_or_button_is_another_intent() {
     );
     assert_ran(&from_new_page(&app, &form, "row=2&do=pay").await, 3);
     assert_ran(&from_new_page(&app, &form, "row=2&do=save").await, 4);
-    let as_ada = scripted(&reloaded(&app, &form).await).header("x-user", "ada");
-    assert_ran(&app.send(as_ada, "row=2&do=save").await, 5);
-    assert_ran(&from_new_page(&app, &form, "pay.x=1&pay.y=1").await, 6);
-    assert_ran(&from_new_page(&app, &form, "save.x=1&save.y=1").await, 7);
-    assert_ran(&from_new_page(&app, &form, "pay=").await, 8);
-    assert_ran(&from_new_page(&app, &form, "save=").await, 9);
+    assert_ran(&from_new_page(&app, &form, "pay.x=1&pay.y=1").await, 5);
+    assert_ran(&from_new_page(&app, &form, "save.x=1&save.y=1").await, 6);
+    assert_ran(&from_new_page(&app, &form, "pay=").await, 7);
+    assert_ran(&from_new_page(&app, &form, "save=").await, 8);
+    for (user, run) in [("ada", 9), ("bob", 10)] {
+        let page = http::Request::builder().header("cookie", &form.cookie);
+        let page = app.open_as(&form.action, page.header("x-user", user)).await;
+        let answer = app.send(scripted(&page).header("x-user", user), "row=3");
+        assert_ran(&answer.await, run);
+    }
 }
 
 #[tokio::test]
@@ -156,12 +160,39 @@ async fn a_double_click_with_a_new_captcha_gets_the_first_result() {
     assert_replayed(&second, 1);
 }
 
-#[tokio::test]
-async fn real_fields_named_x_and_y_are_never_swallowed() {
+#[tokio::test(start_paused = true)]
+async fn an_edit_to_a_field_that_is_named_like_a_generated_one_is_never_swallowed() {
+    for fields in ["x=N&y=1", "pos.x=N&pos.y=1", "captcha_enabled=N"] {
+        let app = App::new();
+        let form = app.open("/form").await;
+        submit(&app, &form, &fields.replace('N', "1")).await;
+        pass(Duration::from_secs(2)).await;
+        let notice = submit(&app, &form, &fields.replace('N', "2")).await;
+        assert_asks_after(&notice, 1);
+        assert_ran(&resend(&app, &form, &notice).await, 2);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_spent_token_that_comes_back_after_another_submission_is_asked_about() {
     let app = App::new();
-    let form = app.open("/form").await;
-    submit(&app, &form, "x=1&y=1").await;
-    let notice = submit(&app, &form, "x=2&y=1").await;
+    let order = app.open("/form").await;
+    submit(&app, &order, "a=1").await;
+    pass(MINUTE).await;
+    assert_replayed(&submit(&app, &order, "a=1").await, 1);
+    assert_ran(&from_new_page(&app, &order, "cancel=1").await, 2);
+    let notice = submit(&app, &order, "a=1").await;
+    assert_asks_after(&notice, 1);
+    assert_ran(&resend(&app, &order, &notice).await, 3);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_spent_token_that_comes_back_to_a_repeatable_route_is_asked_about() {
+    let app = App::new();
+    let form = app.open("/repeatable").await;
+    submit(&app, &form, "a=1").await;
+    pass(Duration::from_secs(2)).await;
+    let notice = submit(&app, &form, "a=1").await;
     assert_asks_after(&notice, 1);
     assert_ran(&resend(&app, &form, &notice).await, 2);
 }

@@ -1,182 +1,21 @@
-//! An app's own layers between the outermost layer and the guard: the real tower-sessions and
-//! axum-login, and a transaction per request.
+//! An app's own layers between the outermost layer and the guard: the real axum-login, a CSRF
+//! check, and a transaction per request.
 
-use std::{
-    collections::BTreeMap,
-    convert::Infallible,
-    sync::{
-        Arc,
-        atomic::{AtomicUsize, Ordering::SeqCst},
-    },
-    time::Duration,
-};
+use std::{convert::Infallible, sync::atomic::Ordering::SeqCst, time::Duration};
 
 use axum::{
     Router,
-    body::Body,
     extract::{Request, State},
     middleware::{Next, from_fn, from_fn_with_state},
-    response::{Html, IntoResponse, Redirect, Response},
+    response::{Html, IntoResponse, Response},
     routing::{get, post},
 };
 use axum_login::{AuthManagerLayerBuilder, AuthSession, AuthUser, AuthnBackend, login_required};
 use http::{HeaderMap, StatusCode, request::Builder as Head};
-use onceform::{Onceform, Page, store::MemoryStore, testing::Answer};
-use tower::ServiceExt;
-use tower_sessions::{Session, SessionManagerLayer};
+use onceform::{Onceform, Page, Submission};
+use tower_sessions::SessionManagerLayer;
 
-use crate::support::*;
-
-const HANDLER: Duration = Duration::from_millis(300);
-
-fn engine() -> Onceform {
-    Onceform::new(MemoryStore::new(), secret('a'))
-}
-
-/// A browser with no script, and its cookies.
-struct Visitor {
-    app: Router,
-    cookies: BTreeMap<String, String>,
-}
-
-impl Visitor {
-    fn new(app: &Router) -> Self {
-        Self {
-            app: app.clone(),
-            cookies: BTreeMap::new(),
-        }
-    }
-
-    fn head(&self, method: &str, path: &str) -> Head {
-        let cookies: Vec<_> = self.cookies.values().cloned().collect();
-        let head = http::Request::builder().method(method).uri(path);
-        head.header("cookie", cookies.join("; "))
-            .header("accept", "text/html")
-            .header("content-type", FORM)
-    }
-
-    async fn send(&mut self, head: Head, body: &str) -> Answer {
-        let answer = send(&self.app, head, body.to_owned()).await;
-        for line in answer.headers.get_all("set-cookie") {
-            let pair = line.to_str().unwrap().split(';').next().unwrap();
-            match pair.split_once('=').unwrap() {
-                (name, "") => self.cookies.remove(name),
-                (name, _) => self.cookies.insert(name.into(), pair.into()),
-            };
-        }
-        answer
-    }
-
-    async fn get(&mut self, path: &str) -> String {
-        text(&self.send(self.head("GET", path), "").await).to_owned()
-    }
-
-    /// The body of a form that was just loaded.
-    async fn fill(&mut self, action: &str, fields: &str) -> String {
-        let grant = self
-            .send(
-                self.head("GET", &format!("/onceform/token?action={action}")),
-                "",
-            )
-            .await;
-        format!(
-            "{fields}&onceform_token={}",
-            json(&grant)["token"].as_str().unwrap()
-        )
-    }
-
-    async fn submit(&mut self, action: &str, fields: &str) -> Answer {
-        let body = self.fill(action, fields).await;
-        self.send(self.head("POST", action), &body).await
-    }
-
-    /// A browser drops its first request at the second click.
-    async fn double_click(&mut self, action: &str, fields: &str) -> Answer {
-        let body = self.fill(action, fields).await;
-        leave_during(&self.app, self.head("POST", action), &body).await;
-        self.send(self.head("POST", action), &body).await
-    }
-}
-
-/// Sends a request, and disconnects while its handler runs.
-async fn leave_during(app: &Router, head: Head, body: &str) {
-    let request = app
-        .clone()
-        .oneshot(head.body(Body::from(body.to_owned())).unwrap());
-    assert!(tokio::time::timeout(HANDLER / 3, request).await.is_err());
-}
-
-type Count = Arc<AtomicUsize>;
-
-fn with_sessions(guarded: bool) -> (Router, Count) {
-    let sign_in = async |State(runs): State<Count>, session: Session| {
-        runs.fetch_add(1, SeqCst);
-        pass(HANDLER).await;
-        session.insert("user", "ada").await.unwrap();
-        Redirect::to("/me")
-    };
-    let sign_out = async |session: Session| session.flush().await.unwrap();
-    let user = async |session: Session| session.get::<String>("user").await.ok()?;
-    let (once, runs) = (engine(), Count::default());
-    let sign_in: Router<Count> = match guarded {
-        true => once.route("/sign-in", sign_in).into(),
-        false => {
-            let _ = Router::<()>::from(once.route("/sign-in", async || ""));
-            Router::new().route("/sign-in", post(sign_in))
-        }
-    };
-    let app = sign_in
-        .route(
-            "/me",
-            get(async move |session| user(session).await.unwrap_or_default()),
-        )
-        .route("/sign-out", get(sign_out).post(sign_out))
-        .merge(once.route("/guarded-sign-out", sign_out))
-        .layer(once.user(user))
-        .layer(SessionManagerLayer::new(
-            tower_sessions::MemoryStore::default(),
-        ))
-        .layer(once.forms());
-    (app.with_state(runs.clone()), runs)
-}
-
-#[tokio::test(start_paused = true)]
-async fn ten_double_clicked_sign_ins_sign_in_ten_times_with_one_run_each() {
-    for (guarded, runs_each) in [(true, 1), (false, 2)] {
-        let (app, runs) = with_sessions(guarded);
-        for _ in 0..10 {
-            let mut visitor = Visitor::new(&app);
-            assert_eq!(
-                visitor.double_click("/sign-in", "name=ada").await.status,
-                303
-            );
-            assert_eq!(visitor.get("/me").await, "ada");
-        }
-        assert_eq!(runs.load(SeqCst), 10 * runs_each);
-    }
-}
-
-#[tokio::test(start_paused = true)]
-async fn sign_in_sign_out_and_sign_in_again_asks_no_question() {
-    for (fields, method, sign_out) in [
-        ("name=ada", "POST", "/guarded-sign-out"),
-        ("name=ada", "POST", "/sign-out"),
-        ("name=ada&password=hunter2", "GET", "/sign-out"),
-    ] {
-        let (app, runs) = with_sessions(true);
-        let mut visitor = Visitor::new(&app);
-        for _ in 0..3 {
-            assert_eq!(visitor.submit("/sign-in", fields).await.status, 303);
-            assert_eq!(visitor.get("/me").await, "ada");
-            match sign_out {
-                "/sign-out" => visitor.send(visitor.head(method, sign_out), "").await,
-                _ => visitor.submit(sign_out, "").await,
-            };
-            assert_eq!(visitor.get("/me").await, "");
-        }
-        assert_eq!(runs.load(SeqCst), 3);
-    }
-}
+use crate::{support::*, visitor::*};
 
 #[derive(Clone, Debug)]
 struct Member(String);
@@ -344,6 +183,64 @@ async fn a_commit_that_fails_is_never_replayed_as_a_success() {
             (500, "rolled back")
         );
     }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_layer_that_rolls_back_can_say_that_nothing_was_done() {
+    let roll_back = async |request: Request, next: Next| {
+        let fails = request.headers().contains_key("x-commit-fails");
+        let response = next.run(request).await;
+        match response.extensions().get::<Submission>().filter(|_| fails) {
+            Some(submission) => submission.did_nothing(),
+            None => return response,
+        }
+        StatusCode::SERVICE_UNAVAILABLE.into_response()
+    };
+    let once = engine();
+    let app = writers(&once).layer(from_fn(roll_back)).layer(once.forms());
+    for (head, body) in both(&app).await {
+        let failed = send(&app, head().header("x-commit-fails", "1"), body.clone()).await;
+        assert_eq!(failed.status, 503);
+        assert_ran(&send(&app, head(), body).await, 1);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_status_that_a_layer_gives_after_the_handler_does_not_free_the_submission() {
+    let fail = async |request: Request, next: Next| (StatusCode::CONFLICT, next.run(request).await);
+    let (once, named) = (engine(), [StatusCode::CONFLICT]);
+    let keys = once.keys(|_| Some("ada".into())).did_nothing_on(named);
+    let app = Router::from(once.route("/form", write).did_nothing_on(named))
+        .route("/key", keys.post(write))
+        .route_layer(from_fn(fail))
+        .layer(once.forms());
+    for (head, body) in both(&app).await {
+        assert_ran(&send(&app, head(), body.clone()).await, 1);
+        assert_replayed(&send(&app, head(), body).await, 1);
+    }
+}
+
+#[tokio::test]
+async fn a_layer_that_reads_the_csrf_field_lets_a_notices_button_through() {
+    let check_csrf = async |request: Request, next: Next| {
+        let (parts, body) = request.into_parts();
+        let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
+        let mut fields = form_urlencoded::parse(&body);
+        match parts.method.is_safe() || fields.any(|field| field == ("csrf".into(), "é".into())) {
+            true => next.run(Request::from_parts(parts, body.into())).await,
+            false => StatusCode::FORBIDDEN.into_response(),
+        }
+    };
+    let (once, runs) = (engine(), Count::default());
+    let pay = async |State(runs): State<Count>| format!("run {}", runs.fetch_add(1, SeqCst) + 1);
+    let app = Router::from(once.route("/pay", pay))
+        .layer(from_fn(check_csrf))
+        .layer(once.forms())
+        .with_state(runs);
+    let mut visitor = Visitor::new(&app);
+    assert_ran(&visitor.submit("/pay", "csrf=%C3%A9").await, 1);
+    let notice = visitor.submit("/pay", "csrf=%C3%A9").await;
+    assert_ran(&visitor.send_again("/pay", &notice).await, 2);
 }
 
 #[tokio::test(start_paused = true)]

@@ -21,4 +21,6 @@ mod origins;
 mod pages;
 mod responses;
 mod run;
+mod sessions;
 mod support;
+mod visitor;

@@ -3,17 +3,13 @@
 use std::net::IpAddr;
 
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
-use cookie::{
-    Cookie, SameSite,
-    time::{Duration, OffsetDateTime},
-};
+use cookie::{Cookie, SameSite, time::Duration};
 use http::{HeaderMap, HeaderName, HeaderValue, Uri, header, uri::Authority};
 
 use crate::protocol::{SCRIPT_HEADER, TOKEN_HEADER};
 
-pub(super) const BROWSER_COOKIE: &str = "onceform_browser";
-pub(super) const VISIT_COOKIE: &str = "onceform_visit";
-/// They outlast a browser's restart, since open tabs do.
+const BROWSER_COOKIE: &str = "onceform_browser";
+/// It outlasts a browser's restart, since open tabs do.
 const LIFE: Duration = Duration::days(365);
 
 pub(super) static TOKEN: HeaderName = HeaderName::from_static(TOKEN_HEADER);
@@ -63,9 +59,9 @@ pub(super) enum CookieScope {
 }
 
 impl CookieScope {
-    pub fn cookie(self, name: &'static str, id: &[u8; 16]) -> HeaderValue {
+    pub fn cookie(self, id: &[u8; 16]) -> HeaderValue {
         let is_partitioned = self == Self::Partitioned;
-        let cookie = Cookie::build((name, URL_SAFE_NO_PAD.encode(id)))
+        let cookie = Cookie::build((BROWSER_COOKIE, URL_SAFE_NO_PAD.encode(id)))
             .path("/")
             .http_only(true)
             .same_site(if is_partitioned {
@@ -83,33 +79,18 @@ impl CookieScope {
     }
 }
 
-pub(super) fn id(headers: &HeaderMap, name: &str) -> Option<[u8; 16]> {
+pub(super) fn id(headers: &HeaderMap) -> Option<[u8; 16]> {
     // Another app's cookie that isn't UTF-8 must not hide ours.
     headers.get_all(header::COOKIE).iter().find_map(|line| {
         let line = String::from_utf8_lossy(line.as_bytes());
         let mut named = Cookie::split_parse(&*line)
             .flatten()
-            .filter(|cookie| cookie.name() == name);
+            .filter(|cookie| cookie.name() == BROWSER_COOKIE);
         named.find_map(|cookie| {
             let mut id = [0; 16];
             let length = URL_SAFE_NO_PAD.decode_slice(cookie.value_trimmed(), &mut id);
             (length == Ok(id.len())).then_some(id)
         })
-    })
-}
-
-/// Whether a response with these headers removes a cookie.
-pub(super) fn removes_cookie(headers: &HeaderMap) -> bool {
-    let lines = headers
-        .get_all(header::SET_COOKIE)
-        .iter()
-        .flat_map(HeaderValue::to_str);
-    lines.flat_map(Cookie::parse).any(|cookie| {
-        cookie.value().is_empty()
-            || cookie.max_age().is_some_and(|age| !age.is_positive())
-            || cookie
-                .expires_datetime()
-                .is_some_and(|at| at < OffsetDateTime::now_utc())
     })
 }
 

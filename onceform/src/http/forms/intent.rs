@@ -34,11 +34,6 @@ pub(super) fn hash(fields: &Fields, ignored: &[String]) -> [u8; 32] {
     blake3::hash(&canonical).into()
 }
 
-/// Whether the form has an `x` and a `y`, which may be an unnamed image button or two real fields.
-pub(super) fn has_bare_coordinates(fields: &Fields) -> bool {
-    fields.has("x") && fields.has("y")
-}
-
 /// An image button sends `NAME.x` and then `NAME.y`, or just `x` and `y`, as whole numbers.
 fn are_coordinates(pair: &[&Field]) -> bool {
     fn button(field: &Field, axis: u8) -> Option<&[u8]> {

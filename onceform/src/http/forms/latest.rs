@@ -17,8 +17,8 @@ use crate::{
 };
 
 const REMEMBER_FOR: Duration = Duration::from_secs(10 * 60);
-/// A click that reaches the server this soon after its page was rendered was not aimed at that page.
-const STRAY_CLICK_MS: u64 = 1500;
+/// A click that comes this soon after another, or after its page was rendered, was not thought about.
+const DOUBLE_CLICK_MS: u64 = 1500;
 /// The note is this byte and an [`Entry`] in postcard, sealed.
 const FORMAT: u8 = 1;
 
@@ -28,6 +28,7 @@ pub(super) struct Entry {
     pub token: Token,
     pub content: [u8; 32],
     pub intent: [u8; 16],
+    pub user: Option<[u8; 16]>,
     /// The rows of a list share a route, and differ in their form.
     pub route: [u8; 8],
     pub form: [u8; 8],
@@ -77,10 +78,44 @@ pub(super) struct Replaced {
     after: Vec<u8>,
 }
 
+impl Entry {
+    /// A guest's submission may itself have signed them in.
+    pub fn repeats(&self, earlier: &Self) -> bool {
+        self.intent == earlier.intent && (earlier.user.is_none() || earlier.user == self.user)
+    }
+
+    pub fn is_double_click_after(&self, earlier: &Self) -> bool {
+        self.at < earlier.at + DOUBLE_CLICK_MS
+    }
+}
+
+/// The note as it was read.
+pub(super) struct Latest {
+    pub entry: Entry,
+    sealed: Bytes,
+}
+
+impl Latest {
+    pub async fn read(page: &Page) -> Result<Option<Self>, Denied> {
+        let sealed = page.engine().read_note(key(page)).await?;
+        Ok(sealed.and_then(|sealed| {
+            let entry = open(page, &sealed)?;
+            Some(Self { entry, sealed })
+        }))
+    }
+
+    /// Does nothing if another submission has come since.
+    pub async fn replace(self, page: &Page, entry: Option<&Entry>) {
+        let (engine, note) = (page.engine(), entry.and_then(|entry| seal(page, entry)));
+        let swap = engine.swap_note(key(page), Some(&self.sealed), note.as_deref(), REMEMBER_FOR);
+        let _ = swap.await;
+    }
+}
+
 impl Candidate {
     fn repeats(&self, latest: Option<&Entry>) -> Option<Earlier> {
         let earlier = match latest {
-            Some(latest) if latest.intent == self.entry.intent => Earlier {
+            Some(latest) if self.entry.repeats(latest) => Earlier {
                 token: latest.token,
                 run: latest.token.submission(),
                 content: Some(latest.content),
@@ -98,7 +133,7 @@ impl Candidate {
             && latest.route == self.entry.route
             && latest.form != self.entry.form
             && latest.at <= rendered_at
-            && self.entry.at < rendered_at + STRAY_CLICK_MS
+            && self.entry.at < rendered_at + DOUBLE_CLICK_MS
             && self.needs_consent_after(latest.token.submission())
     }
 
@@ -147,11 +182,6 @@ pub(super) async fn decide(page: &Page, candidate: &Candidate) -> Result<Decisio
             Err(error) => return Err(error.into()),
         };
     }
-}
-
-pub(super) async fn read(page: &Page) -> Result<Option<Entry>, Denied> {
-    let note = page.engine().read_note(key(page)).await?;
-    Ok(note.and_then(|note| open(page, &note)))
 }
 
 impl Replaced {

@@ -10,7 +10,10 @@ use futures_util::{FutureExt, future::BoxFuture};
 use http::{HeaderValue, Request, StatusCode, header};
 use tower::Layer;
 
-use super::{Mounts, Notice, Page, browser::Sender, rendering::Rendering, submit, token_routes};
+use super::{
+    Mounts, Notice, Page, browser::Sender, deliver::deliver, native, rendering::Rendering,
+    sign_out, token_routes,
+};
 use crate::{
     Onceform,
     engine::Engine,
@@ -207,19 +210,32 @@ fn serve_unsafe<H: Handler>(
     request.extensions_mut().insert(exchange.clone());
     let engine = page.engine().clone();
     let serving = async move {
-        let app = Rendering(page.clone(), app);
-        let (answer, headers) = match awaited.serve(Box::pin(app.handle(request))).await {
-            Served::Guarded { answer, headers } => (answer, headers),
-            Served::Unguarded(response) => return Ok(after_no_guard(&page, response?)),
+        let arrival = match may_be_form && page.sender() == Sender::Native {
+            true => match Box::pin(native::receive(&page, request)).await {
+                Ok(arrival) => arrival,
+                Err(refusal) => {
+                    let refused = native::deliver(&page, None, Err(refusal.counted("form")));
+                    return Ok(Box::pin(refused).await);
+                }
+            },
+            false => native::Arrival::of(request),
         };
-        let mut response = submit::deliver(&page, answer).await;
+        let app = Rendering(page.clone(), app).handle(arrival.request);
+        let (answer, headers) = match awaited.serve(Box::pin(app)).await {
+            Served::Guarded { answer, headers } => (answer, headers),
+            Served::Unguarded(response) => {
+                let response = after_no_guard(&page, response?, arrival.has_token_field);
+                return Ok(sign_out::notice(&page, response, true).await);
+            }
+        };
+        let mut response = deliver(&page, answer).await;
         add_layer_headers(&mut response, &headers);
         Ok(response)
     };
     Box::pin(exchange.outliving(&engine, serving))
 }
 
-fn after_no_guard(page: &Page, mut response: Response) -> Response {
+fn after_no_guard(page: &Page, mut response: Response, has_token_field: bool) -> Response {
     // A script would follow a redirect, take the page for a proxy's, and send again.
     if page.sender() == Sender::Script && response.status().is_redirection() {
         *response.status_mut() = StatusCode::UNAUTHORIZED;
@@ -229,6 +245,9 @@ fn after_no_guard(page: &Page, mut response: Response) -> Response {
             .counted("form")
             .into_response();
     }
-    page.note_sign_out(response.headers_mut());
+    // A redirect may be a sign-in layer's, so the person keeps the answer.
+    if has_token_field && response.status().as_u16() < 400 {
+        tracing::warn!("Unless a layer answered it first: {NO_GUARD}");
+    }
     response
 }

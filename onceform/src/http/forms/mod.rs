@@ -1,6 +1,7 @@
 //! Forms: the outermost layer, and the guard on each form's route.
 
 mod browser;
+mod deliver;
 mod intent;
 mod latest;
 mod layer;
@@ -11,6 +12,7 @@ mod rendering;
 mod route;
 #[cfg(feature = "leptos")]
 mod server_fn;
+mod sign_out;
 mod submit;
 mod token_routes;
 mod user;

@@ -11,7 +11,7 @@ use parking_lot::Mutex;
 
 use super::{
     Forms,
-    browser::{self, BROWSER_COOKIE, CookieScope, Sender, VISIT_COOKIE},
+    browser::{self, CookieScope, Sender},
     rendering::Tokens,
     submit::Submitted,
 };
@@ -21,11 +21,8 @@ use crate::{
         framing::{hash_parts, truncate},
         token::{Action, Holder, Token, TokenError},
     },
-    http::{
-        Refusal,
-        request::{Fields, write_path},
-    },
-    protocol::{Code, RESULT_PARAMETER, names_password},
+    http::{Refusal, request::write_path},
+    protocol::{Code, RESULT_PARAMETER},
 };
 
 /// The page being rendered, which can ask for tokens. An axum extractor under the forms layer.
@@ -39,8 +36,6 @@ pub(super) struct Inner {
     forms: Arc<Forms>,
     browser: [u8; 16],
     is_new_browser: bool,
-    /// Changes when someone signs in or out at this browser.
-    visit: [u8; 16],
     /// A hash of the app's name for the user, once its layer has given one or none.
     user: OnceLock<Option<[u8; 16]>>,
     sender: Sender,
@@ -58,9 +53,8 @@ pub(super) struct Inner {
 
 impl Page {
     pub(super) fn new(forms: Arc<Forms>, parts: &Parts) -> Self {
-        let known = browser::id(&parts.headers, BROWSER_COOKIE);
+        let known = browser::id(&parts.headers);
         let (sender, is_safe) = (Sender::of(&parts.headers), parts.method.is_safe());
-        let is_browsers_submit = !is_safe && sender.is_browser();
         let uri = parts
             .extensions
             .get::<OriginalUri>()
@@ -71,12 +65,10 @@ impl Page {
             .trim_end_matches('/')
             .strip_suffix(inner)
             .map_or(0, str::len);
-        let visit = is_browsers_submit.then(|| browser::id(&parts.headers, VISIT_COOKIE));
         Self(Arc::new(Inner {
             forms,
             browser: known.unwrap_or_else(rand::random),
             is_new_browser: known.is_none(),
-            visit: visit.flatten().unwrap_or_default(),
             user: OnceLock::new(),
             sender,
             headers: match known.is_none() || !is_safe || asks_for_result(&parts.uri) {
@@ -169,13 +161,14 @@ impl Page {
         self.0.is_new_browser
     }
 
-    pub(super) fn visit(&self) -> &[u8; 16] {
-        &self.0.visit
-    }
-
     pub(super) fn set_user(&self, name: Option<String>) {
         let user = name.map(|name| hash_parts(&[b"user", name.as_bytes()]));
         let _ = self.0.user.set(user);
+    }
+
+    /// Whether the app's layer has said that nobody is signed in.
+    pub(super) fn is_signed_out(&self) -> bool {
+        self.0.user.get() == Some(&None)
     }
 
     pub(super) fn check_user_is_named(&self) -> Result<(), Refusal> {
@@ -237,37 +230,8 @@ impl Page {
 
     pub(super) fn set_cookie(&self, headers: &mut HeaderMap) {
         if self.is_new_browser() {
-            headers.append(
-                header::SET_COOKIE,
-                self.scope().cookie(BROWSER_COOKIE, self.browser()),
-            );
+            headers.append(header::SET_COOKIE, self.scope().cookie(self.browser()));
         }
-    }
-
-    /// A sign-in holds a password and sets a cookie. Once its answer has arrived, the same password
-    /// typed again is a new intent, however the person signed out in between.
-    pub(super) fn note_sign_in(&self, fields: &Fields, headers: &mut HeaderMap) {
-        let is_password = |name| str::from_utf8(name).is_ok_and(names_password);
-        if self.sender().is_browser()
-            && headers.contains_key(header::SET_COOKIE)
-            && fields.iter().any(|field| is_password(&field.name))
-        {
-            self.begin_visit(headers);
-        }
-    }
-
-    /// A sign-out that has no guard, and so is never the latest submission, removes a cookie.
-    pub(super) fn note_sign_out(&self, headers: &mut HeaderMap) {
-        if !self.is_new_browser() && browser::removes_cookie(headers) {
-            self.begin_visit(headers);
-        }
-    }
-
-    fn begin_visit(&self, headers: &mut HeaderMap) {
-        headers.append(
-            header::SET_COOKIE,
-            self.scope().cookie(VISIT_COOKIE, &rand::random()),
-        );
     }
 
     fn scope(&self) -> CookieScope {

@@ -8,7 +8,7 @@ use futures_util::{StreamExt, future::join_all};
 use http::{HeaderMap, HeaderValue, Method, Request, header};
 use http_body_util::{BodyStream, StreamBody};
 
-use super::{Page, browser, native::hidden_input, page::asks_for_result};
+use super::{Page, browser, native::hidden_input, page::asks_for_result, sign_out};
 use crate::{
     engine::token::Token,
     http::{Refusal, service::Handler},
@@ -63,7 +63,9 @@ impl Page {
         if asks_for_result(request.uri()) {
             return Box::pin(self.show_result(request, handler)).await;
         }
-        Rendering(self, handler).handle(request).await
+        let response = Rendering(self.clone(), handler).handle(request).await?;
+        let is_action = response.status().is_redirection();
+        Ok(sign_out::notice(&self, response, is_action).await)
     }
 
     /// Does for a response what its tokens need, those of a stream's later chunks included.

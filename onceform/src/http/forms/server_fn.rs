@@ -66,7 +66,7 @@ impl FormsLayer {
         );
         server_fn::axum::register_explicit::<GuardedFn<F>>();
         self.last_server_fn = Some((F::PATH, RouteOptions::default()));
-        self.with_options(|_| {})
+        self.with_options(|options| options.is_server_fn = true)
     }
 
     /// [`FormRoute::resumable`](super::FormRoute::resumable), for the server function named last.

@@ -4,18 +4,19 @@ use std::sync::Arc;
 
 use axum::{
     body::Body,
+    extract::MatchedPath,
     response::{IntoResponse, Response},
 };
 use bytes::Bytes;
-use http::{HeaderName, HeaderValue, Request, StatusCode, header, request::Parts};
+use http::{HeaderValue, Request, request::Parts};
 use tracing::Instrument;
 
 use super::{
     Page,
     browser::{Sender, TOKEN},
     intent,
-    latest::{self, Candidate, Consent, Decision, Earlier, Entry, Replaced},
-    native,
+    latest::{self, Candidate, Consent, Decision, Earlier, Entry, Latest, Replaced},
+    native, sign_out,
 };
 use crate::{
     Submission, SubmissionId,
@@ -28,21 +29,18 @@ use crate::{
     http::{
         Refusal,
         exchange::Exchange,
-        field_errors,
         guard::{claimed_request, replay},
         kept,
         options::RouteOptions,
-        receipt::{DidNothing, Run},
+        receipt::Run,
         request::{self, Encoding, Fields, Received},
         service::Handler,
     },
     protocol::{
-        AGAIN_FIELD, AGAIN_HEADER, ANSWER_HEADER, CONFIRM_FIELD, Code, DID_NOTHING, FORM_FIELD,
-        LOCATION_HEADER, PAGE_FIELD, REPEAT_HEADER, REPEATABLE_FIELD, SURE_FIELD, TOKEN_FIELD,
+        AGAIN_FIELD, AGAIN_HEADER, CONFIRM_FIELD, Code, FORM_FIELD, PAGE_FIELD, REPEAT_HEADER,
+        REPEATABLE_FIELD, SURE_FIELD, TOKEN_FIELD,
     },
 };
-
-static ANSWER: HeaderName = HeaderName::from_static(ANSWER_HEADER);
 
 const NO_LAYER: &str = "This form's route is outside the forms layer, so it has not run. Call \
     `.layer(once.forms())` on the router after all its routes.";
@@ -64,7 +62,7 @@ pub(super) struct Submitted {
     pub stopped_by: Option<SubmissionId>,
     /// The result of the submission that had this token, and other content.
     pub first_result: Option<Bytes>,
-    replaced: Option<Replaced>,
+    pub replaced: Option<Replaced>,
 }
 
 /// One submit on its way through the guard.
@@ -116,9 +114,7 @@ impl FormGuard {
         let (mut parts, began) = (Box::new(parts), page.engine().now());
         page.enter_form_guard();
         let mut received = request::receive(page.engine(), &mut parts, body, true).await?;
-        if page.sender() == Sender::Native {
-            received = Box::pin(native::unseal(page, &mut parts, received)).await?;
-        }
+        native::add_notice_fields(page, &mut parts, &mut received.fields)?;
         let Received {
             content,
             fields,
@@ -167,7 +163,12 @@ impl FormGuard {
 
 impl Submit<'_> {
     async fn claim(&mut self, parts: &Parts) -> Result<(Submission, Claimed), Refusal> {
-        let token = self.token(parts).await?;
+        let token = match self.token(parts).await {
+            Ok(token) => token,
+            Err(refusal) => {
+                return Box::pin(self.replay_sign_out(parts)).await.ok_or(refusal);
+            }
+        };
         let submission = self.submission(token, self.content);
         let span = telemetry::span(submission.attempt());
         let claimed = async {
@@ -175,6 +176,9 @@ impl Submit<'_> {
                 claimed if !self.page.sender().is_browser() => Ok(claimed?),
                 Ok(Claimed::First(lease)) => Box::pin(self.check_latest(lease, token, parts)).await,
                 Err(Denied::ContentChanged) => Box::pin(self.compare_intent(token, parts)).await,
+                Ok(Claimed::Replay(result)) if self.page.sender() == Sender::Native => {
+                    Box::pin(self.replay_or_ask(result, token, parts)).await
+                }
                 claimed => Ok(claimed?),
             }
         };
@@ -182,22 +186,31 @@ impl Submit<'_> {
         Ok((submission, claimed))
     }
 
-    async fn token(&mut self, parts: &Parts) -> Result<Token, Refusal> {
-        let fields = &self.submitted.fields;
+    fn token_text<'a>(&'a self, parts: &'a Parts) -> Option<&'a [u8]> {
         let in_header = parts.headers.get(&TOKEN).map(HeaderValue::as_bytes);
-        let text = in_header
+        in_header
             .filter(|token| !token.is_empty())
-            .or_else(|| fields.text(TOKEN_FIELD).map(str::as_bytes));
-        let mut token = self
-            .page
-            .verify(text.ok_or(Code::TokenMissing)?, Some(self.page.path()))?;
+            .or_else(|| self.submitted.fields.text(TOKEN_FIELD).map(str::as_bytes))
+    }
+
+    async fn token(&mut self, parts: &Parts) -> Result<Token, Refusal> {
+        let text = self.token_text(parts).ok_or(Code::TokenMissing)?;
+        let mut token = self.page.verify(text, Some(self.page.path()))?;
         token.action.resumable = self.guard.options.may_resume();
         self.submitted.token = Some(token);
-        if self.page.sender() == Sender::Native && fields.has(CONFIRM_FIELD) {
+        if self.page.sender() == Sender::Native && self.submitted.fields.has(CONFIRM_FIELD) {
             (token, _) = Box::pin(self.page.engine().renew(&token, true)).await?;
             self.submitted.token = Some(token);
         }
         Ok(token)
+    }
+
+    async fn replay_sign_out(&mut self, parts: &Parts) -> Option<(Submission, Claimed)> {
+        let (text, intent) = (self.token_text(parts)?, self.intent(parts).ok()?);
+        let (token, result) = sign_out::result_of_duplicate(self.page, text, &intent).await?;
+        self.submitted.token = Some(token);
+        let submission = self.submission(token, self.content);
+        Some((submission, Claimed::Replay(result)))
     }
 
     fn submission(&self, token: Token, content: blake3::Hash) -> Submission {
@@ -265,12 +278,9 @@ impl Submit<'_> {
     /// The token has run with other content, which may differ only in what changes by itself.
     async fn compare_intent(&mut self, token: Token, parts: &Parts) -> Result<Claimed, Refusal> {
         let standing = self.page.engine().final_standing(&token).await?;
-        let intent = self.entry(token, parts)?.intent;
-        let first = latest::read(self.page).await?.filter(|latest| {
-            latest.token.id == token.id
-                && latest.intent == intent
-                && !intent::has_bare_coordinates(&self.submitted.fields)
-        });
+        let entry = self.entry(token, parts)?;
+        let first = self.latest_with(token).await?;
+        let first = first.filter(|first| entry.repeats(first));
         let content = match (first, standing) {
             (Some(first), Standing::Done(..) | Standing::Lapsed(_)) => first.content.into(),
             (None, Standing::Done(_, result)) => {
@@ -283,20 +293,43 @@ impl Submit<'_> {
         };
         match self.submission(token, content).claim().await? {
             Claimed::First(lease) => self.check_latest(lease, token, parts).await,
-            replay => Ok(replay),
+            Claimed::Replay(result) => self.replay_or_ask(result, token, parts).await,
         }
     }
 
+    /// A duplicate gets the first result as if it were its own. But a spent token also comes back
+    /// with Back, when the person may mean it. If that can be so, they are told, and can send again.
+    async fn replay_or_ask(
+        &self,
+        result: Bytes,
+        token: Token,
+        parts: &Parts,
+    ) -> Result<Claimed, Refusal> {
+        let entry = self.entry(token, parts)?;
+        let is_duplicate = self.latest_with(token).await?.is_some_and(|first| {
+            entry.is_double_click_after(&first)
+                || (entry.content == first.content && !self.is_repeatable())
+        });
+        let run = token.submission().to_string();
+        let marked = (!is_duplicate).then(|| kept::with_header(&result, REPEAT_HEADER, &run));
+        Ok(Claimed::Replay(marked.flatten().map_or(result, Into::into)))
+    }
+
+    /// The browser's latest submission, if it had this token.
+    async fn latest_with(&self, token: Token) -> Result<Option<Entry>, Denied> {
+        let latest = Latest::read(self.page).await?.map(|latest| latest.entry);
+        Ok(latest.filter(|latest| latest.token.id == token.id))
+    }
+
+    fn is_repeatable(&self) -> bool {
+        self.guard.options.repeatable || self.submitted.fields.has(REPEATABLE_FIELD)
+    }
+
     async fn candidate(&self, token: Token, parts: &Parts) -> Result<Candidate, Refusal> {
-        let (fields, options) = (&self.submitted.fields, &self.guard.options);
+        let fields = &self.submitted.fields;
         let sure = fields.text(SURE_FIELD).and_then(|id| id.parse().ok());
         let consent = match sure.filter(|_| fields.has(AGAIN_FIELD)) {
-            _ if options.repeatable
-                || fields.has(REPEATABLE_FIELD)
-                || parts.headers.contains_key(AGAIN_HEADER) =>
-            {
-                Consent::Any
-            }
+            _ if self.is_repeatable() || parts.headers.contains_key(AGAIN_HEADER) => Consent::Any,
             Some(earlier) => Consent::After(earlier),
             None => Consent::None,
         };
@@ -310,68 +343,31 @@ impl Submit<'_> {
     }
 
     fn entry(&self, token: Token, parts: &Parts) -> Result<Entry, Refusal> {
-        let Submitted {
-            fields, encoding, ..
-        } = &self.submitted;
-        let mut target = Vec::new();
-        request::write_target(parts, &mut target)?;
-        let entered = match encoding {
-            Encoding::Other => self.content.into(),
-            _ => intent::hash(fields, &self.guard.options.ignored_fields),
-        };
-        let user = self.page.holder().user.unwrap_or_default();
-        let form = fields.text(FORM_FIELD).unwrap_or_default();
+        let form = self.submitted.fields.text(FORM_FIELD).unwrap_or_default();
+        // Routers that are nested apart may share a pattern, and server functions an axum route.
+        let mount = parts.extensions.get().map_or("", MatchedPath::as_str);
         Ok(Entry {
             token,
             content: self.content.into(),
-            intent: hash_parts(&[&target, &entered, &user, self.page.visit()]),
-            route: self.guard.route,
-            form: hash_parts(&[&target, form.as_bytes()]),
+            intent: self.intent(parts)?,
+            user: self.page.holder().user,
+            route: hash_parts(&[mount.as_bytes(), &self.guard.route]),
+            form: hash_parts(&[&target(parts)?, form.as_bytes()]),
             at: self.began,
         })
     }
-}
 
-/// Gives a guard's answer the shape that its sender understands.
-pub(super) async fn deliver(page: &Page, mut answer: Result<Response, Refusal>) -> Response {
-    if !page.has_entered_form_guard() {
-        return answer.into_response();
-    }
-    let mut submitted = page.take_submitted();
-    if let (Some(submitted), Ok(response)) = (&mut submitted, &mut answer) {
-        if let Some(replaced) = submitted.replaced.take().filter(|_| did_nothing(response)) {
-            Box::pin(replaced.undo(page)).await;
-        }
-        page.note_sign_in(&submitted.fields, response.headers_mut());
-    }
-    match page.sender() {
-        Sender::Native => Box::pin(native::deliver(page, submitted, answer)).await,
-        Sender::Script => answer
-            .map(mark_as_answer)
-            .map(field_errors::prepend)
-            .into_response(),
-        Sender::Client { .. } => answer.into_response(),
+    fn intent(&self, parts: &Parts) -> Result<[u8; 16], Refusal> {
+        let entered = match self.submitted.encoding {
+            Encoding::Other => self.content.into(),
+            _ => intent::hash(&self.submitted.fields, &self.guard.options.ignored_fields),
+        };
+        Ok(hash_parts(&[&target(parts)?, &entered]))
     }
 }
 
-pub(super) fn did_nothing<B>(response: &http::Response<B>) -> bool {
-    response.extensions().get::<DidNothing>().is_some()
-}
-
-/// Lets the form tell the app's answer from a proxy's, and see a redirect that a browser's request
-/// would otherwise follow by itself.
-fn mark_as_answer(mut response: Response) -> Response {
-    let mark = if did_nothing(&response) {
-        DID_NOTHING
-    } else {
-        "1"
-    };
-    (response.headers_mut()).insert(&ANSWER, HeaderValue::from_static(mark));
-    if response.status().is_redirection()
-        && let Some(location) = response.headers_mut().remove(header::LOCATION)
-    {
-        response.headers_mut().insert(LOCATION_HEADER, location);
-        *response.status_mut() = StatusCode::OK;
-    }
-    response
+fn target(parts: &Parts) -> Result<Vec<u8>, Refusal> {
+    let mut target = Vec::new();
+    request::write_target(parts, &mut target)?;
+    Ok(target)
 }

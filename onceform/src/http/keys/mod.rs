@@ -274,11 +274,16 @@ impl<H: Handler> Call<H> {
         let run = Run {
             lease,
             browser: None,
-            options: self.options,
+            options: self.options.clone(),
         };
-        let request = || claimed_request(self.parts, self.body, submission);
-        run.finish(async || log_failure(self.handler.handle(request()).await))
-            .await
+        let answering = async || {
+            let request = claimed_request(self.parts, self.body, submission.clone());
+            let response = log_failure(self.handler.handle(request).await)?;
+            let status = response.status();
+            self.options.note_did_nothing(&submission, status, status);
+            Some(response)
+        };
+        run.finish(answering).await
     }
 
     async fn run_within(

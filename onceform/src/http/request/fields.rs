@@ -14,7 +14,7 @@ use crate::{
 const MAX_FIELDS: usize = 100_000;
 
 /// Names and texts are bytes, since decoding another charset as UTF-8 would make unlike ones equal.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(in crate::http) struct Fields(Vec<Field>);
 
 #[derive(Clone)]

@@ -19,7 +19,7 @@ use crate::{engine::Engine, http::Refusal, protocol::Code};
 
 const SPOOL_OVER: usize = 2 << 20;
 const FILE_CHUNK: usize = 256 << 10;
-const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+pub(in crate::http) const LONGEST_SILENCE: Duration = Duration::from_secs(60);
 const LINGER: Duration = Duration::from_secs(30);
 
 /// A body's share of the process's memory and disk, given back on drop.

@@ -17,7 +17,7 @@ use percent_encoding::percent_decode;
 use self::intake::Intake;
 pub(super) use self::{
     fields::{Field, Fields, Value},
-    intake::Room,
+    intake::{LONGEST_SILENCE, Room},
 };
 use super::Refusal;
 use crate::{

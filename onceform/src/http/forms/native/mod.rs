@@ -2,6 +2,7 @@
 
 #[cfg(feature = "leptos")]
 mod annotate;
+mod arrival;
 mod html;
 mod notice;
 mod offer;
@@ -16,7 +17,12 @@ use axum::response::Response;
 use http::{Uri, header, uri::PathAndQuery};
 
 pub(crate) use self::result_page::Outcome;
-pub(super) use self::{html::hidden_input, sealed::unseal, shown::shown_unedited};
+pub(super) use self::{
+    arrival::{Arrival, receive},
+    html::hidden_input,
+    sealed::add_notice_fields,
+    shown::shown_unedited,
+};
 use self::{notice::Shown, offer::Offer};
 pub use self::{
     notice::{Notice, NoticeReason, NoticeWords},

@@ -20,8 +20,9 @@ use crate::{
     http::{
         forms::{
             Page,
+            deliver::did_nothing,
             rendering::{Rendering, is_html},
-            submit::{Submitted, did_nothing},
+            submit::Submitted,
         },
         kept::REPLAYED,
         request::Value,

@@ -14,7 +14,7 @@ use crate::{
     http::{
         Refusal,
         forms::{Page, submit::Submitted},
-        request::{self, Encoding, Received, Value},
+        request::{self, Encoding, Fields, Room, Value},
     },
     protocol::{Code, SEALED_FIELD},
 };
@@ -64,7 +64,7 @@ pub(super) fn seal(page: &Page, submitted: &Submitted) -> Option<String> {
     Some(URL_SAFE_NO_PAD.encode(sealed))
 }
 
-fn open(page: &Page, text: &str) -> Option<Entered> {
+fn open(page: &Page, text: &str) -> Option<Sealed> {
     let (engine, sealed) = (page.engine(), URL_SAFE_NO_PAD.decode(text).ok()?);
     let plain = engine
         .keyring
@@ -72,30 +72,60 @@ fn open(page: &Page, text: &str) -> Option<Entered> {
     let sealed: Sealed = postcard::from_bytes(plain.strip_prefix(&[FORMAT])?).ok()?;
     let is_theirs = sealed
         .browser
-        .is_none_or(|browser| browser == *page.browser())
-        && (sealed.user.is_none() || sealed.user == page.holder().user);
-    (is_theirs && engine.now() < sealed.expires_at).then_some(sealed.entered)
+        .is_none_or(|browser| browser == *page.browser());
+    (is_theirs && engine.now() < sealed.expires_at).then_some(sealed)
+}
+
+fn not_theirs() -> Refusal {
+    Refusal::because(
+        Code::TokenInvalid,
+        "This page is too old, or was shown to someone else, so nothing was done.",
+    )
+}
+
+/// A request extension, for the guard: what a notice's submit holds beside what was entered.
+#[derive(Clone)]
+struct Unsealed {
+    shown_to: Option<[u8; 16]>,
+    fields: Fields,
+}
+
+/// Adds a notice's token and choices to the fields that the guard has read. Only the guard, which
+/// is inside the app's sign-in, can check who has sent them.
+pub fn add_notice_fields(page: &Page, parts: &mut Parts, to: &mut Fields) -> Result<(), Refusal> {
+    let Some(Unsealed { shown_to, fields }) = parts.extensions.remove() else {
+        return Ok(());
+    };
+    if shown_to.is_some() && shown_to != page.holder().user {
+        return Err(not_theirs());
+    }
+    to.adopt_kit_fields(fields);
+    Ok(())
 }
 
 /// Turns the submit of a notice's form into the request that the person first made.
-pub async fn unseal(page: &Page, parts: &mut Parts, outer: Received) -> Result<Received, Refusal> {
-    let Some(text) = outer.fields.text(SEALED_FIELD) else {
-        return Ok(outer);
+pub(super) async fn unseal(
+    page: &Page,
+    parts: &mut Parts,
+    body: Body,
+) -> Result<(Body, Room), Refusal> {
+    let outer = request::receive(page.engine(), parts, body, true).await?;
+    let sealed = outer.fields.text(SEALED_FIELD);
+    let sealed = sealed.map(|text| open(page, text).ok_or_else(not_theirs));
+    let (shown_to, entered) = match (sealed.transpose()?, outer.encoding) {
+        (Some(sealed), _) => (sealed.user, sealed.entered),
+        // The field's name was only part of somebody's text.
+        (None, Encoding::UrlEncoded(text)) => (None, Entered::UrlEncoded(text)),
+        (None, _) => return Ok((outer.body, outer.room)),
     };
-    let entered = open(page, text).ok_or_else(|| {
-        Refusal::because(
-            Code::TokenInvalid,
-            "This page is too old, or was shown to someone else, so nothing was done.",
-        )
-    })?;
+    let fields = outer.fields;
+    parts.extensions.insert(Unsealed { shown_to, fields });
     parts.headers.remove(header::CONTENT_LENGTH);
-    match entered {
+    let body = match entered {
         Entered::UrlEncoded(text) => {
             let kind = HeaderValue::from_static("application/x-www-form-urlencoded");
             parts.headers.insert(header::CONTENT_TYPE, kind);
-            let mut first = request::receive(page.engine(), parts, text.into(), true).await?;
-            first.fields.adopt_kit_fields(outer.fields);
-            Ok(first)
+            text.into()
         }
         // The notice's own parts follow: the files, chosen again, and the kit's fields.
         Entered::Multipart(texts) => {
@@ -105,10 +135,10 @@ pub async fn unseal(page: &Page, parts: &mut Parts, outer: Received) -> Result<R
                 .and_then(|kind| kind.to_str().ok());
             let boundary = multer::parse_boundary(kind.unwrap_or_default());
             let start = multipart_start(&boundary.map_err(|_| Code::BodyInvalid)?, &texts);
-            let whole = stream::iter([Ok(start)]).chain(outer.body.into_data_stream());
-            request::receive(page.engine(), parts, Body::from_stream(whole), true).await
+            Body::from_stream(stream::iter([Ok(start)]).chain(outer.body.into_data_stream()))
         }
-    }
+    };
+    Ok((body, outer.room))
 }
 
 fn multipart_start(boundary: &str, texts: &[(Bytes, Bytes)]) -> Bytes {
