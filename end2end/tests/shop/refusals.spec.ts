@@ -113,7 +113,10 @@ test("a resumed order that may have committed is not called a refusal", async ({
   expect(await checkout.orders()).toEqual([first]);
 });
 
-test("a page of the kit's own has the shop's look, and sends the order on", async ({ page, shop }) => {
+test("a page of the kit's own has the shop's look, and sends the order on", async ({
+  page,
+  shop,
+}) => {
   await page.setViewportSize({ width: 340, height: 700 });
   await page.route("**/*.wasm", (route) => route.abort());
   const checkout = await Checkout.open(page, shop, false);
