@@ -29,9 +29,11 @@ pub(super) fn refill(html: &str, outcome: &Outcome) -> Option<String> {
         form_id,
         labels,
         controls,
+        buttons,
     } = survey(html, &form)?;
     let mut filler = Filler {
         labels,
+        submitter: submitter(&buttons, &outcome.fields),
         ..Filler::default()
     };
     for (name, value) in &outcome.fields {
@@ -74,6 +76,20 @@ pub(super) fn refill(html: &str, outcome: &Outcome) -> Option<String> {
             .borrow_mut()
             .choose(option)));
     rewrite_str(html, settings).ok()
+}
+
+/// What the pressed button added to the fields, URL-encoded.
+fn submitter(buttons: &[Button], sent: &[(String, String)]) -> Option<String> {
+    buttons.iter().find_map(|button| {
+        let mut pairs = form_urlencoded::Serializer::new(String::new());
+        for name in &button.names {
+            let (_, value) = sent.iter().find(|(other, value)| {
+                other == name && button.value.as_ref().is_none_or(|own| own == value)
+            })?;
+            pairs.append_pair(name, value);
+        }
+        Some(pairs.finish())
+    })
 }
 
 /// What the form sends if nobody touches it. Hidden fields are left out, as the app may have
@@ -124,16 +140,47 @@ impl Control {
     }
 }
 
+/// A submit button that adds to what the form sends.
+struct Button {
+    /// An image button has one for each coordinate.
+    names: Vec<String>,
+    /// `None` if the browser chooses it.
+    value: Option<String>,
+}
+
+impl Button {
+    fn of(element: &Element<'_, '_>) -> Option<Self> {
+        let name = attribute(element, "name").filter(|name| !name.is_empty());
+        let value = attribute(element, "value");
+        let kind = attribute(element, "type").unwrap_or_default();
+        let (names, value) = match (&*element.tag_name(), &*kind.to_lowercase()) {
+            _ if name.as_deref() == Some(AGAIN_FIELD) => return None,
+            ("input", "image") => {
+                let prefix = name.map(|name| name + ".").unwrap_or_default();
+                (vec![format!("{prefix}x"), format!("{prefix}y")], None)
+            }
+            ("input", "submit") => (vec![name?], value),
+            ("button", "" | "submit") => (vec![name?], Some(value.unwrap_or_default())),
+            _ => return None,
+        };
+        Some(Self { names, value })
+    }
+}
+
 struct Survey {
     form_id: Option<String>,
     /// The text of every option, which is its value if it has no other.
     labels: VecDeque<String>,
     controls: Vec<Control>,
+    buttons: Vec<Button>,
 }
 
 fn survey(html: &str, form: &str) -> Option<Survey> {
     let (mut form_id, labels, mut controls) = (None, RefCell::new(VecDeque::new()), Vec::new());
     let fields = ["input", "textarea", "select"].map(|tag| format!("{form} {tag}"));
+    // Each with the id of the form that it names, if it does.
+    let mut buttons = Vec::new();
+    let candidates = format!("{form} input, {form} button, [form]");
     let settings = RewriteStrSettings::new()
         .append_element_content_handler(element!(form, |form| {
             form_id = form.get_attribute("id");
@@ -141,6 +188,11 @@ fn survey(html: &str, form: &str) -> Option<Survey> {
         }))
         .append_element_content_handler(element!(fields.join(","), |field| {
             controls.extend(Control::of(field));
+            Ok(())
+        }))
+        .append_element_content_handler(element!(candidates, |element| {
+            buttons
+                .extend(Button::of(element).map(|button| (element.get_attribute("form"), button)));
             Ok(())
         }))
         .append_element_content_handler(element!("option", |_| {
@@ -154,7 +206,9 @@ fn survey(html: &str, form: &str) -> Option<Survey> {
             Ok(())
         }));
     rewrite_str(html, settings).ok()?;
+    buttons.retain(|(owner, _)| owner.is_none() || *owner == form_id);
     Some(Survey {
+        buttons: buttons.into_iter().map(|(_, button)| button).collect(),
         form_id,
         labels: labels.into_inner(),
         controls,
@@ -169,7 +223,7 @@ struct Filler<'a> {
     labels: VecDeque<String>,
     /// The values of the `select` that is open, if it is one of this form's.
     chosen: Option<HashSet<&'a str>>,
-    /// The named button that sent the form, URL-encoded.
+    /// The button that sent the form, URL-encoded.
     submitter: Option<String>,
     /// The fields stay as the app rendered them.
     only_buttons: bool,
@@ -202,16 +256,6 @@ impl<'a> Filler<'a> {
                     control.set_attribute("value", &encode_double_quoted_attribute(submitter))?;
                 }
             }
-            "button" | "submit" => {
-                let value = value.unwrap_or_default();
-                if was_sent(&value) {
-                    self.submitter = Some(
-                        form_urlencoded::Serializer::new(String::new())
-                            .append_pair(&name, &value)
-                            .finish(),
-                    );
-                }
-            }
             "select" if control.has_attribute("multiple") => {
                 self.chosen = Some(
                     texts
@@ -220,7 +264,7 @@ impl<'a> Filler<'a> {
                         .collect(),
                 );
             }
-            "file" | "image" | "reset" => {}
+            "button" | "submit" | "file" | "image" | "reset" => {}
             kind => match (kind, texts.and_then(VecDeque::pop_front)) {
                 (_, None) => {}
                 _ if is_secret || changes_by_itself(&name) => {}
@@ -357,9 +401,36 @@ mod tests {
 
     #[test]
     fn trying_again_carries_the_button_that_was_pressed() {
-        let controls = "<button name=do value=save></button><button name=do value=pay></button><button name=onceform_again>";
-        assert!(
-            refilled(controls, &[("do", "pay")]).ends_with(r#"onceform_again value="do=pay">"#)
-        );
+        let again = "<button name=onceform_again></button>";
+        let named = "<button name=do value=save></button><button name=do value=pay></button>";
+        for (buttons, sent, carried) in [
+            (named, &[("do", "pay")][..], "do=pay"),
+            ("<button name=do form=mine></button>", &[("do", "")], "do="),
+            (
+                "<input type=submit name=go>",
+                &[("go", "Senden")],
+                "go=Senden",
+            ),
+            (
+                "<input type=image name=b>",
+                &[("b.x", "3"), ("b.y", "4")],
+                "b.x=3&amp;b.y=4",
+            ),
+            (
+                "<input type=image>",
+                &[("x", "3"), ("y", "4")],
+                "x=3&amp;y=4",
+            ),
+        ] {
+            for controls in [[buttons, again], [again, buttons]] {
+                let page = refilled(&controls.concat(), sent);
+                assert!(
+                    page.contains(&format!(r#"onceform_again value="{carried}""#)),
+                    "{page}"
+                );
+            }
+        }
+        let others = format!("<button name=do value=pay form=other></button>{again}");
+        assert_eq!(refilled(&others, &[("do", "pay")]), others);
     }
 }
