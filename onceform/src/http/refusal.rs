@@ -25,6 +25,10 @@ impl Refusal {
         self.code
     }
 
+    pub(super) fn is_cookie_missing(&self) -> bool {
+        self.cookie_missing
+    }
+
     pub(super) fn because(code: Code, detail: impl Into<Cow<'static, str>>) -> Self {
         Self {
             code,

@@ -151,14 +151,16 @@ pub(super) fn is_cross_origin(headers: &HeaderMap, uri: &Uri, has_cookie: bool) 
 
 /// Whether the request comes from another site, or from a frame that may be inside one.
 pub(super) fn is_on_another_site(headers: &HeaderMap) -> bool {
-    text(headers, "sec-fetch-site") == Some("cross-site")
-        || text(headers, "sec-fetch-dest") == Some("iframe")
+    text(headers, "sec-fetch-site") == Some("cross-site") || is_framed(headers)
+}
+
+pub(super) fn is_framed(headers: &HeaderMap) -> bool {
+    text(headers, "sec-fetch-dest") == Some("iframe")
 }
 
 /// Whether a page of one of these origins sent the request, or is loading it into a frame.
 pub(super) fn is_sent_by(headers: &HeaderMap, origins: &[String]) -> bool {
-    let is_framed = text(headers, "sec-fetch-dest") == Some("iframe");
-    let page = text(headers, "origin").or(text(headers, "referer").filter(|_| is_framed));
+    let page = text(headers, "origin").or(text(headers, "referer").filter(|_| is_framed(headers)));
     page.and_then(origin_of)
         .is_some_and(|origin| origins.contains(&origin))
 }

@@ -28,7 +28,7 @@ pub use self::{
     notice::{Notice, NoticeReason, NoticeWords},
     rejected::Rejected,
 };
-use super::{Page, submit::Submitted};
+use super::{Page, browser, submit::Submitted};
 use crate::{
     FieldErrors, SubmissionId,
     http::{Refusal, kept},
@@ -99,7 +99,9 @@ async fn refuse(page: &Page, submitted: Option<&Submitted>, refusal: Refusal) ->
     // Another site must not get its fields put behind a button with a good token.
     let submitted = submitted.filter(|sent| sent.token.is_some() || !page.is_from_stranger());
     let mut notice = Notice::new(page, submitted, NoticeReason::Refused(refusal.code()));
-    if let Some(submitted) = submitted {
+    // A frame that is denied the cookie would be denied it again, so a button there can't help.
+    let is_shut_out = refusal.is_cookie_missing() && browser::is_framed(page.headers());
+    if let Some(submitted) = submitted.filter(|_| !is_shut_out) {
         notice.offer = Offer::after(refusal.code(), page, submitted).await;
         let first = submitted.first_result.as_ref().and_then(kept::decode);
         notice.result = first.map(|(first, _)| Shown::new(first, is_server_fn(page)));

@@ -281,10 +281,14 @@ impl Notice {
         } else {
             "object-src 'none'"
         };
-        let policy = format!(
-            "{own}; frame-ancestors 'self' {}",
-            forms.allowed_origins.join(" ")
-        );
+        // With nothing to press or to give away, it may say why in any site's frame.
+        let policy = match (&self.offer, &self.result) {
+            (None, None) => own.to_owned(),
+            _ => format!(
+                "{own}; frame-ancestors 'self' {}",
+                forms.allowed_origins.join(" ")
+            ),
+        };
         headers.extend(
             HeaderValue::from_str(policy.trim_end())
                 .ok()
