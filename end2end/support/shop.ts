@@ -49,22 +49,6 @@ export const test = base.extend<object, { redis: Redis; shop: Server }>({
   ],
 });
 
-const MODES = ["with WASM", "before WASM loads", "without JavaScript"] as const;
-
-/** Declares the tests once for each way that a page can be running. */
-export function inEachMode(declare: (wasm: boolean, script: boolean) => void): void {
-  for (const mode of MODES) {
-    test.describe(mode, () => {
-      const script = mode !== "without JavaScript";
-      test.use({ javaScriptEnabled: script });
-      if (mode === "before WASM loads") {
-        test.beforeEach(({ context }) => context.route("**/*.wasm", () => {}));
-      }
-      declare(mode === "with WASM", script);
-    });
-  }
-}
-
 export type Spot = { x: number; y: number };
 
 /** Where the middle of an element is on the screen. */

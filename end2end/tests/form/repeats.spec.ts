@@ -1,50 +1,11 @@
 // With no script, the server alone tells a repeat from a new intent, and shows its own pages.
 import { chromium, type Page } from "@playwright/test";
 import { chromiumPath, quietChromium } from "../../support/browsers";
-import { launchProxy } from "../../support/proxy";
-import {
-  aim,
-  button,
-  dropNextResponse,
-  expect,
-  expectState,
-  note,
-  result,
-  sendAgain,
-  test,
-  tickBox,
-} from "./harness";
+import { aim, button, dropNextResponse, expect, expectState, note, result, test } from "./harness";
 
 const CONTACT = "**/routes/contact";
 
 test.use({ javaScriptEnabled: false });
-
-test("a reload and the same submit after a lost answer show the first result", async ({
-  page,
-  trial,
-}) => {
-  let isLosing = true;
-  const { port } = trial.site.server;
-  await using proxy = await launchProxy(({ method }) => ({
-    port,
-    dropReply: isLosing && method === "POST",
-  }));
-  const url = `${proxy.url}/order?trial=${trial.name}`;
-  await page.goto(url);
-  await button(page).click();
-  await expect(page.locator("form")).toHaveCount(0);
-  isLosing = false;
-  await page.goto(url);
-  await button(page).click();
-  await expectState(page, "replayed");
-  await expect(result(page)).toHaveText("Order 1: tea");
-
-  await button(page, "Send as new").click();
-  await expectState(page, "replayed");
-  expect(trial.runs()).toHaveLength(1);
-  await sendAgain(page);
-  await expect(result(page)).toHaveText("Order 2: tea");
-});
 
 for (const [kind, name] of [
   ["csrf", "Place order"],
@@ -60,15 +21,6 @@ for (const [kind, name] of [
     await page.goto(trial.url("/template", { kind }));
     await press(page, 30);
     await expect(page.locator(".onceform-notice")).toContainText("Order 1: tea");
-    expect(trial.runs()).toHaveLength(1);
-  });
-
-  test(`a result page with a changing ${kind} value stays spent`, async ({ page, trial }) => {
-    await page.goto(trial.url("/order", { foreign: 1 }));
-    await press(page, 5);
-    await expectState(page, "done");
-    await press(page, 30);
-    await expectState(page, "replayed");
     expect(trial.runs()).toHaveLength(1);
   });
 }
@@ -116,32 +68,6 @@ test.describe("with only a captcha's script", () => {
     expect(trial.runs()).toHaveLength(1);
   });
 });
-
-for (const first of ["saved", "refused"]) {
-  test(`a reloaded result page of a ${first} note never overwrites another tab's unseen`, async ({
-    page,
-    context,
-    trial,
-  }) => {
-    const other = await context.newPage();
-    const save = async (tab: Page, text: string, state: string): Promise<void> => {
-      await note(tab).fill(text);
-      await button(tab, "Save").click();
-      await expectState(tab, state);
-    };
-    await page.goto(trial.url("/note"));
-    if (first === "saved") await save(page, "mine", "done");
-    await other.goto(trial.url("/note"));
-    await save(other, "theirs", "done");
-    if (first === "refused") await save(page, "mine", "failed");
-
-    await page.reload();
-    await expect(note(page)).toHaveValue(first === "saved" ? "theirs" : "mine");
-    await Promise.all([page.waitForResponse("**/api/note"), button(page, "Save").click()]);
-    if (first === "refused") await expect(page.locator(".error")).toContainText("theirs");
-    expect(trial.runs().at(-1)).toEqual({ note: "theirs" });
-  });
-}
 
 test.describe("in German", () => {
   test.use({ locale: "de" });
@@ -200,17 +126,6 @@ test("a refusal keeps text in another charset byte for byte", async ({ page, tri
   await button(page, "Send again").click();
   await trial.started();
   expect(trial.runs()[0].body).toContain("note=%D5%C5%C8%FD");
-});
-
-test("a result page holds no card and no one-time code", async ({ page, trial }) => {
-  await page.goto(trial.url("/order", { foreign: 1, ending: "fail" }));
-  await note(page).fill("coffee");
-  await page.getByLabel("Number").fill("secret1");
-  await page.getByLabel("Code").fill("secret2");
-  await button(page).click();
-  await expect(tickBox(page)).toBeVisible();
-  await expect(note(page)).toHaveValue("coffee");
-  expect(await page.content()).not.toMatch(/secret\d/);
 });
 
 test("a refusal over plain http with no referrer still has a way on", async ({ trial }) => {

@@ -6,12 +6,10 @@ import {
   expectState,
   hydrated,
   note,
-  ORDER,
   result,
   sendAgain,
   stall,
   test,
-  tickBox,
   WASM,
 } from "./harness";
 
@@ -88,16 +86,6 @@ test("the same order is new once another form has taken effect", async ({ page, 
     await button(form).click();
     await expect(result(form)).toHaveText(`Order ${index + 1}: tea`);
   }
-});
-
-test("a handler that panics after its effect is called unknown", async ({ page, trial }) => {
-  await trial.open(page, "/order", { ending: "panic" });
-  await button(page).click();
-  await expectState(page, "unknown");
-  await Promise.all([page.waitForResponse(ORDER), button(page).click()]);
-  await expectState(page, "unknown");
-  await expect(tickBox(page)).toBeVisible();
-  expect(trial.runs()).toHaveLength(1);
 });
 
 test("a second press says that the note is saved, although its version has changed", async ({

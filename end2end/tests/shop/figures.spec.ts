@@ -1,6 +1,7 @@
 import { expect, type Page } from "@playwright/test";
 import { chromiumPath, quietChromium } from "../../support/browsers";
-import { Checkout, inEachMode, test } from "../../support/shop";
+import { inEachMode } from "../../support/modes";
+import { Checkout, test } from "../../support/shop";
 
 // Playwright turns off the back/forward cache, which people have on.
 test.use({

@@ -1,5 +1,6 @@
 import { expect } from "@playwright/test";
-import { Checkout, centre, clickAt, inEachMode, spotOf, test } from "../../support/shop";
+import { inEachMode } from "../../support/modes";
+import { Checkout, centre, clickAt, spotOf, test } from "../../support/shop";
 
 /** Saves a note as another tab would, over whatever is there. */
 async function saveElsewhere(checkout: Checkout, note: string): Promise<void> {

@@ -1,6 +1,7 @@
 import { expect } from "@playwright/test";
 import { expectAccessible } from "../../support/axe";
-import { Checkout, centre, clickAt, inEachMode, OrderRow, spotOf, test } from "../../support/shop";
+import { inEachMode } from "../../support/modes";
+import { Checkout, centre, clickAt, OrderRow, spotOf, test } from "../../support/shop";
 
 inEachMode((wasm, script) => {
   test("an older order can be reached, given a note and cancelled", async ({ page, shop }) => {

@@ -1,6 +1,7 @@
 import { expect } from "@playwright/test";
 import { expectAccessible } from "../../support/axe";
-import { Checkout, inEachMode, launchShop, PLACE_ORDER, test } from "../../support/shop";
+import { inEachMode } from "../../support/modes";
+import { Checkout, launchShop, PLACE_ORDER, test } from "../../support/shop";
 
 const KETTLES = { product: "kettle", quantity: "99", name: "Ada", address: "1 Loop Lane" };
 

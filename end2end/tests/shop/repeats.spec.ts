@@ -1,5 +1,6 @@
 import { expect, type Page } from "@playwright/test";
-import { Checkout, centre, clickAt, inEachMode, spotOf, test } from "../../support/shop";
+import { inEachMode } from "../../support/modes";
+import { Checkout, centre, clickAt, spotOf, test } from "../../support/shop";
 
 async function addLatency(page: Page, latency: number): Promise<void> {
   const session = await page.context().newCDPSession(page);
