@@ -5,6 +5,8 @@ import { type Failure, playHistory } from "./history";
 import { Network } from "./network";
 import type { Site } from "./site";
 
+const PROGRESS_EVERY = 100;
+
 /** Takes a rule out of the product from the outside. */
 export type Sabotage = {
   /** Changes each page in the proxy. */
@@ -48,6 +50,8 @@ export async function runCampaign<Records>(plan: Plan<Records>): Promise<Tally> 
     for (let seed = seeds.shift(); seed !== undefined; seed = seeds.shift()) {
       const failure = await playHistory(seed, stage);
       histories += 1;
+      if (histories % PROGRESS_EVERY === 0)
+        console.log(`${histories} of ${plan.seeds.length} played`);
       if (failure && plan.onFailure(failure)) seeds.length = 0;
     }
   };
