@@ -15,7 +15,7 @@ import {
   tickBox,
 } from "./harness";
 
-inEachMode((wasm) => {
+inEachMode((wasm, script) => {
   const open = async (page: Page, url: string): Promise<void> => {
     await page.goto(url);
     if (wasm) await hydrated(page);
@@ -148,4 +148,28 @@ inEachMode((wasm) => {
       expect(trial.runs().at(-1)).toEqual({ note: "theirs" });
     });
   }
+
+  if (!script) return;
+
+  test('"Try again" survives a handler that cancels each submit and repeats it later', async ({
+    page,
+    trial,
+  }) => {
+    await page.addInitScript(() => {
+      let isProven = false;
+      addEventListener("submit", (event) => {
+        if (isProven) return;
+        event.preventDefault();
+        setTimeout(() => {
+          isProven = true;
+          (event.target as HTMLFormElement).requestSubmit(event.submitter);
+        }, 150);
+      });
+    });
+    await page.goto(trial.url("/order", { ending: "fail" }));
+    await button(page).click();
+    await expectState(page, "failed");
+    await sendAgain(page, "Try again");
+    await trial.started(2);
+  });
 });
