@@ -116,8 +116,8 @@ impl Account {
 pub struct ShopError {
     /// What is wrong with the request as a whole. Empty when only fields are.
     pub message: String,
-    /// These travel by way of the kit, which shows them.
-    #[serde(skip)]
+    /// The kit shows these in a form. They are here for any other client.
+    #[serde(skip_deserializing)]
     pub fields: FieldErrors,
     /// After a clash over a delivery note, the version that `message` quotes.
     pub note_version: Option<i64>,

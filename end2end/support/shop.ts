@@ -15,6 +15,8 @@ export type Order = {
   cancelled: boolean;
 };
 
+/** What is wrong, with the request as a whole or with one field. */
+const MESSAGE = ":is([role=alert], [data-onceform-error]):not(:empty):visible";
 export const PLACE_ORDER = "/api/place-order";
 
 /** The shop with its lab on. Unless told otherwise, it has SQLite and the embedded store. */
@@ -88,7 +90,7 @@ export class OrderRow {
     this.saveButton = item.getByRole("button", { name: "Save note" });
     this.confirm = item.getByRole("checkbox", { name: "Yes, cancel this order" });
     this.cancelButton = item.getByRole("button", { name: "Cancel and refund" });
-    this.alert = item.getByRole("alert");
+    this.alert = item.locator(MESSAGE);
   }
 
   async save(note: string): Promise<void> {
@@ -120,7 +122,7 @@ export class Checkout {
   ) {
     this.button = page.getByRole("button", { name: "Place order" });
     this.status = page.getByRole("region", { name: "Checkout" }).getByRole("status");
-    this.alert = page.getByRole("region", { name: "Checkout" }).getByRole("alert");
+    this.alert = page.getByRole("region", { name: "Checkout" }).locator(MESSAGE);
     this.wallet = page.getByRole("region", { name: "Your wallet" }).locator("p");
     this.rows = page.getByRole("region", { name: "Your orders" }).getByRole("listitem");
     page.on("request", (request) => {

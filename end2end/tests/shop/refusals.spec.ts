@@ -38,7 +38,8 @@ inEachMode((wasm) => {
         await checkout.field("Quantity").press("Enter");
         await expect(checkout.alert).toContainText(message);
         await expect(checkout.alert).toBeInViewport({ ratio: 1 });
-        await expect(checkout.status).toBeInViewport({ ratio: 1 });
+        // A wrong field takes the focus, and the window goes there instead.
+        if (quantity === "99") await expect(checkout.status).toBeInViewport({ ratio: 1 });
       }
     });
   }
