@@ -15,7 +15,7 @@ impl Draft {
         let product =
             Product::find(&self.product).ok_or_else(|| "Choose one of the products.".to_owned());
         let quantity = parse_quantity(&self.quantity)
-            .ok_or_else(|| format!("Enter a number from 1 to {MAX_QUANTITY} as the quantity."));
+            .ok_or_else(|| format!("Enter a number from 1 to {MAX_QUANTITY}."));
         match (
             accept(&mut errors, "product", product),
             accept(&mut errors, "quantity", quantity),
