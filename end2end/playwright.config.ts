@@ -16,6 +16,7 @@ export default defineConfig({
   },
   projects: [
     { name: "form", testDir: "tests/form" },
+    { name: "script", testDir: "tests/script" },
     { name: "shop", testDir: "tests/shop" },
   ],
 });

@@ -7,6 +7,7 @@
 //! |---|---|---|
 //! | A Leptos form | `form::OnceForm` and [`Onceform::forms`] | `leptos` |
 //! | A plain HTML form | [`Page::hidden_fields`], [`Onceform::route`] and [`Onceform::forms`] | |
+//! | A form on any page, with htmx or Turbo too | `/onceform/client.js`, which [`Onceform::forms`] serves | |
 //! | An API call | [`Onceform::keys`] | |
 //! | A queue message, or any async work | [`Onceform::run`] | |
 //! | Work in a database, exactly once | `sql` | `sqlite`, `postgres` or `mysql` |
@@ -19,7 +20,11 @@ pub mod protocol;
 
 pub use self::field_errors::FieldErrors;
 
-#[cfg(feature = "leptos")]
+// Public only for the standalone client, which is built from this repository.
+#[cfg(all(feature = "client", target_arch = "wasm32"))]
+#[doc(hidden)]
+pub mod client;
+#[cfg(all(feature = "leptos", not(target_arch = "wasm32")))]
 mod client;
 #[cfg(feature = "leptos")]
 pub mod form;
@@ -72,6 +77,7 @@ mod manual {
         production = "docs/production.md",
         redis = "docs/redis.md",
         routes = "docs/routes.md",
+        script_tag = "docs/script-tag.md",
         sql = "docs/sql.md",
         testing = "docs/testing.md",
         without_script = "docs/without-script.md",

@@ -29,6 +29,19 @@ need_rust() {
     fail "Install Rust $TOOLS_RUST or later from https://rustup.rs, then run: rustup target add $WASM_TARGET"
 }
 
+# Puts exactly TOOLS_RUST on PATH, with the source of its standard library.
+need_rust_source() {
+  local sysroot
+  if have rustup && [ ! -d "$CACHE/rust-$TOOLS_RUST-src" ] &&
+    rustup toolchain install $TOOLS_RUST --profile minimal --component rust-src --target $WASM_TARGET --no-self-update >&2; then
+    sysroot=$(rustup run $TOOLS_RUST rustc --print sysroot)
+    export PATH=$sysroot/bin:$PATH RUSTUP_TOOLCHAIN=$TOOLS_RUST
+    return
+  fi
+  from_conda rust-$TOOLS_RUST-src rustc rust=$TOOLS_RUST rust-src=$TOOLS_RUST rust-std-$WASM_TARGET=$TOOLS_RUST ||
+    fail "Install rustup from https://rustup.rs, so that this can get Rust $TOOLS_RUST with its source."
+}
+
 # Puts the oldest Rust that the kit supports on PATH, in place of the usual one.
 need_minimum_rust() {
   local version=$MINIMUM_RUST.0 sysroot
@@ -44,14 +57,19 @@ need_minimum_rust() {
   from_conda "rust-$version" rustc "rust=$version" || fail "Install Rust $version: rustup toolchain install $version"
 }
 
-# cargo-leptos, and the wasm-bindgen that it calls, which must be the lockfile's version.
+# cargo-leptos, and the wasm-bindgen that it calls.
 need_leptos() {
   need_rust
-  local bindgen
-  bindgen=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p;}' "$ROOT/Cargo.lock")
   at_least "$(version_of cargo-leptos)" $CARGO_LEPTOS ||
     from_crates cargo-leptos-$CARGO_LEPTOS cargo-leptos cargo-leptos@$CARGO_LEPTOS --features no_downloads ||
     fail "Install cargo-leptos: cargo install --locked cargo-leptos@$CARGO_LEPTOS"
+  need_wasm_bindgen
+}
+
+# It must be the lockfile's version.
+need_wasm_bindgen() {
+  local bindgen
+  bindgen=$(sed -n '/^name = "wasm-bindgen"$/{n;s/version = "\(.*\)"/\1/p;}' "$ROOT/Cargo.lock")
   [ "$(version_of wasm-bindgen)" = "$bindgen" ] ||
     from_crates "wasm-bindgen-$bindgen" wasm-bindgen "wasm-bindgen-cli@$bindgen" ||
     fail "Install wasm-bindgen: cargo install --locked wasm-bindgen-cli@$bindgen"

@@ -11,23 +11,32 @@ pub const PREFIX_ATTRIBUTE: &str = "data-onceform-prefix";
 pub const USER_ATTRIBUTE: &str = "data-onceform-user";
 
 /// The id of a form. A family is the forms that only their order tells apart.
-pub fn id(family: &str, number: usize) -> String {
-    [family, "-", &number.to_string()].concat()
+pub fn id(family: &str, number: &str) -> String {
+    [family, "-", number].concat()
 }
 
 /// An action's URL without its origin and its query. Tokens are bound to this.
 pub fn path(url: &str) -> &str {
-    let url = url.split(['?', '#']).next().unwrap_or_default();
-    &url[origin(url).len()..]
+    let url = split_at_first(split_at_first(url, b'#').0, b'?').0;
+    url.get(origin(url).len()..).unwrap_or_default()
 }
 
 /// The scheme and host that a URL starts with, if any.
 pub fn origin(url: &str) -> &str {
-    let mut parts = url.splitn(4, '/');
-    match (parts.next(), parts.next(), parts.next()) {
-        (Some(scheme), Some(""), Some(host)) => &url[..scheme.len() + 2 + host.len()],
-        _ => "",
-    }
+    let (scheme, rest) = split_at_first(url, b'/');
+    let Some(rest) = rest.strip_prefix("/") else {
+        return "";
+    };
+    let host = split_at_first(rest, b'/').0;
+    url.get(..scheme.len() + 2 + host.len()).unwrap_or_default()
+}
+
+/// What comes before an ASCII character and what comes after it, which is nothing if it is missing.
+/// `str`'s own searches would make the browser's download larger.
+pub fn split_at_first(text: &str, separator: u8) -> (&str, &str) {
+    let length = text.bytes().take_while(|&byte| byte != separator).count();
+    let part = |range| text.get(range).unwrap_or_default();
+    (part(0..length), part(length + 1..text.len()))
 }
 
 /// The texts of an offer, escaped for HTML.

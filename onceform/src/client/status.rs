@@ -99,12 +99,12 @@ impl CheckboxWords {
     }
 }
 
+pub const CHECKBOX_LABEL: &str = "Yes, I mean to";
+pub const CHECKBOX_REMINDER: &str = "Tick the box first, then press the button.";
+
 impl Default for CheckboxWords {
     fn default() -> Self {
-        Self::new(
-            "Yes, I mean to",
-            "Tick the box first, then press the button.",
-        )
+        Self::new(CHECKBOX_LABEL, CHECKBOX_REMINDER)
     }
 }
 
@@ -172,7 +172,9 @@ impl Status {
         }
     }
 
-    fn texts(self) -> (&'static str, &'static str, &'static str) {
+    /// The name, the English message and the English button.
+    #[doc(hidden)]
+    pub fn texts(self) -> (&'static str, &'static str, &'static str) {
         const AS_NEW: &str = "Send as new";
         match self {
             Self::Ready => ("ready", "", ""),

@@ -1,10 +1,11 @@
 //! The form's requests, and what their responses mean.
 
-use base64::{Engine, prelude::BASE64_STANDARD};
+mod json;
 
+use self::json::Json;
 use crate::protocol::{
-    ANSWER_HEADER, Code, DID_NOTHING, FIELD_ERRORS_HEADER, Grant, KeptResponse, LOCATION_HEADER,
-    Problem, Progress, REPEAT_HEADER, REPLAYED_HEADER, Report, USER_HEADER,
+    ANSWER_HEADER, DID_NOTHING, FIELD_ERRORS_HEADER, Grant, LOCATION_HEADER, Problem, Progress,
+    REPEAT_HEADER, REPLAYED_HEADER, USER_HEADER,
 };
 
 /// Marks a server function's redirect.
@@ -36,6 +37,8 @@ pub enum Heard {
         problem: Problem,
         retry_after_ms: u32,
     },
+    /// The page has more forms than one request has room for, so no token was asked for.
+    Deferred,
     /// A response with this status from something other than the guard, such as a proxy.
     NotFromGuard(u16),
     /// The server is there, but doesn't let this origin read its responses.
@@ -48,14 +51,18 @@ pub enum Heard {
 pub struct Answer {
     pub status: u16,
     pub body: Vec<u8>,
+    /// Every header, each on a line as `name: value`.
+    pub headers: String,
     pub replayed: bool,
+    /// It is an earlier submission's, which this one repeated.
+    pub repeat: bool,
     /// The handler did nothing, so the token is still good.
     pub did_nothing: bool,
     /// The wrong fields' names and messages, URL-encoded.
     pub field_errors: String,
     pub redirect: Option<Redirect>,
-    pub content_type: Option<String>,
-    pub disposition: Option<String>,
+    pub content_type: String,
+    pub disposition: String,
 }
 
 pub enum Redirect {
@@ -76,62 +83,75 @@ pub fn hear(request: Request, status: u16, header: Headers, body: Vec<u8>) -> He
             ..answer(status, header, body, replayed)
         });
     }
+    let json = Json::parse(&body);
     let heard = match (request, status) {
-        (_, 400..) => serde_json::from_slice(&body).ok().map(|problem| {
-            let seconds = header("retry-after").and_then(|seconds| seconds.parse::<u16>().ok());
-            Heard::Refusal {
-                problem,
-                retry_after_ms: u32::from(seconds.unwrap_or(0)) * 1000,
-            }
+        (_, 400..) => refusal(
+            &json,
+            count(header, "retry-after").min(u16::MAX.into()) as u32,
+        ),
+        (Request::Token { .. }, _) => grant(&json).map(|grant| Heard::Grant {
+            grant,
+            user: header(USER_HEADER).unwrap_or_default(),
         }),
-        (Request::Token { .. }, _) => {
-            serde_json::from_slice(&body)
-                .ok()
-                .map(|grant| Heard::Grant {
-                    grant,
-                    user: header(USER_HEADER).unwrap_or_default(),
-                })
-        }
-        (Request::Receipt, _) => serde_json::from_slice(&body).ok().and_then(reported),
+        (Request::Receipt, _) => kept_answer(&json.get("result"))
+            .map(Heard::Answer)
+            .or_else(|| refusal(&json, 0))
+            .or_else(|| json.get("state").variant().map(Heard::Report)),
         (Request::Submit { .. }, _) => None,
     };
     heard.unwrap_or(Heard::NotFromGuard(status))
 }
 
-fn reported(report: Report) -> Option<Heard> {
-    let refusal = |code: Code| Heard::Refusal {
+fn refusal(json: &Json, retry_after: u32) -> Option<Heard> {
+    Some(Heard::Refusal {
         problem: Problem {
-            code,
-            detail: String::new(),
-            cookie_missing: false,
+            code: json.get("code").variant()?,
+            detail: json.get("detail").text().unwrap_or_default(),
+            cookie_missing: json.get("cookie_missing").is_true(),
         },
-        retry_after_ms: 0,
-    };
-    match (report.result, report.code) {
-        (Some(kept), _) => kept_answer(kept).map(Heard::Answer),
-        (None, Some(code)) => Some(refusal(code)),
-        (None, None) => Some(Heard::Report(report.state)),
-    }
+        retry_after_ms: retry_after * 1000,
+    })
 }
 
-fn kept_answer(kept: KeptResponse) -> Option<Answer> {
-    let body = if kept.base64 {
-        BASE64_STANDARD.decode(kept.body).ok()?
+fn grant(json: &Json) -> Option<Grant> {
+    Some(Grant {
+        token: json.get("token").text()?,
+        expires_in: json.get("expires_in").number()? as u32,
+        state: json.get("state").variant()?,
+    })
+}
+
+/// Reads a [`KeptResponse`](crate::protocol::KeptResponse).
+fn kept_answer(kept: &Json) -> Option<Answer> {
+    let text = kept.get("body").text()?;
+    let body = if kept.get("base64").is_true() {
+        json::decode_base64(&text)?
     } else {
-        kept.body.into_bytes()
+        text.into_bytes()
     };
+    let (pairs, mut headers) = (kept.get("headers").items(), String::new());
+    let part = |pair: &Json, index: usize| pair.items().get(index)?.text();
+    for pair in &pairs {
+        headers += &[&part(pair, 0)?, ": ", &part(pair, 1)?, "\n"].concat();
+    }
     let header = |wanted: &str| {
-        kept.headers
-            .iter()
-            .find(|(name, _)| name == wanted)
-            .map(|(_, value)| value.clone())
+        let is_wanted = |pair: &&Json| part(pair, 0).as_deref() == Some(wanted);
+        part(pairs.iter().find(is_wanted)?, 1)
     };
-    Some(answer(kept.status, &header, body, true))
+    let answer = answer(kept.get("status").number()? as u16, &header, body, true);
+    Some(Answer { headers, ..answer })
+}
+
+/// The number in a header, or else 0.
+fn count(header: Headers, name: &str) -> usize {
+    let number = header(name).and_then(|digits| digits.parse().ok());
+    number.unwrap_or(0)
 }
 
 fn answer(status: u16, header: Headers, mut body: Vec<u8>, replayed: bool) -> Answer {
-    let length = header(FIELD_ERRORS_HEADER).and_then(|length| length.parse().ok());
-    let field_errors = body.drain(..body.len().min(length.unwrap_or(0))).collect();
+    // They are URL-encoded, so each byte is a character.
+    let length = count(header, FIELD_ERRORS_HEADER).min(body.len());
+    let field_errors = body.drain(..length).map(char::from).collect();
     let redirect = match status {
         400.. => None,
         _ if header(ROUTED_HEADER).is_some() => header("location")
@@ -143,11 +163,13 @@ fn answer(status: u16, header: Headers, mut body: Vec<u8>, replayed: bool) -> An
     Answer {
         status,
         body,
+        headers: String::new(),
         replayed,
+        repeat: header(REPEAT_HEADER).is_some(),
         did_nothing: false,
-        field_errors: String::from_utf8(field_errors).unwrap_or_default(),
+        field_errors,
         redirect,
-        content_type: header("content-type"),
-        disposition: header("content-disposition"),
+        content_type: header("content-type").unwrap_or_default(),
+        disposition: header("content-disposition").unwrap_or_default(),
     }
 }

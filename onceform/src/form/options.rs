@@ -17,6 +17,9 @@ pub struct FormOptions {
     /// Lets the form be sent again unchanged, as a new submission each time. Presses less than
     /// half a second apart still count as one.
     pub repeatable: bool,
+    /// Clears the fields after a success, and keeps its message until the next edit. The form is
+    /// then ready for a new submission. It needs the WASM.
+    pub reset_on_success: bool,
     /// Words each status. It may read signals and context, such as the current language.
     pub wording: fn(Status) -> Words,
     /// Words the checkbox that goes with "Send as new" and its like. It may read signals too.
@@ -39,6 +42,7 @@ impl Default for FormOptions {
         Self {
             id: None,
             repeatable: false,
+            reset_on_success: false,
             wording: Status::words,
             checkbox: CheckboxWords::default,
             slow_after: Duration::from_secs(3),

@@ -130,7 +130,7 @@ fn open_on(page: &Page, action: &str, family: String) -> Result<(Opening, Seat),
         }
     };
     drop(families);
-    let id = id(&family, number);
+    let id = id(&family, &number.to_string());
     let hold = Hold {
         forms,
         family: family.clone(),

@@ -55,14 +55,21 @@ pub fn is_secret(name: &str, input_type: &str, autocomplete: &str, value: &str) 
         || is_card_number(value)
 }
 
-fn holds(text: &str, parts: &str) -> bool {
-    parts.split(' ').any(|part| text.contains(part))
+/// Whether a text holds one of these words. `str::contains` compiles to much more WASM.
+pub(crate) fn holds(text: &str, parts: &str) -> bool {
+    each(parts).any(|part| text.as_bytes().windows(part.len()).any(|it| it == part))
+}
+
+fn each(words: &str) -> impl Iterator<Item = &[u8]> {
+    words.as_bytes().split(|&byte| byte == b' ')
 }
 
 /// A name in lower case, without its separators.
 fn letters(name: &str) -> String {
-    let letters = name.chars().filter(char::is_ascii_alphabetic);
-    letters.map(|letter| letter.to_ascii_lowercase()).collect()
+    let letters = name.bytes().filter(u8::is_ascii_alphabetic);
+    letters
+        .map(|it| char::from(it.to_ascii_lowercase()))
+        .collect()
 }
 
 /// Words end at a separator, at a digit, and where a capital follows a small letter.
@@ -72,8 +79,7 @@ fn has_word(name: &str, words: &str) -> bool {
             && b.is_ascii_alphabetic()
             && !(a.is_ascii_lowercase() && b.is_ascii_uppercase())
     };
-    let is_listed =
-        |word: &[u8]| (words.split(' ')).any(|listed| word.eq_ignore_ascii_case(listed.as_bytes()));
+    let is_listed = |word: &[u8]| each(words).any(|listed| word.eq_ignore_ascii_case(listed));
     name.as_bytes().chunk_by(is_one_word).any(is_listed)
 }
 
@@ -81,8 +87,8 @@ fn has_word(name: &str, words: &str) -> bool {
 /// timestamps do.
 fn is_card_number(value: &str) -> bool {
     let (mut count, mut sum, mut first) = (0, 0, 0);
-    for character in value.chars().rev().filter(|&c| c != ' ' && c != '-') {
-        let Some(digit) = character.to_digit(10).filter(|_| count < 19) else {
+    for byte in value.bytes().rev().filter(|byte| !b" -".contains(byte)) {
+        let Some(digit) = char::from(byte).to_digit(10).filter(|_| count < 19) else {
             return false;
         };
         let weighted = digit << (count % 2);

@@ -9,13 +9,22 @@ mod fields;
 
 use serde::{Deserialize, Serialize};
 
+#[cfg(all(feature = "client", target_arch = "wasm32"))]
+pub(crate) use self::fields::holds;
 pub use self::fields::{changes_by_itself, is_secret};
 
 /// `GET` with `?action=PATH` answers with a [`Grant`].
 ///
 /// With a token in [`TOKEN_HEADER`] it renews that one. Adding `&confirm=1` arms a lost token's
 /// submission again, which only a person's explicit choice may ask for.
+///
+/// With `batch=1` it takes `action` up to [`MAX_BATCH`] times, and as many tokens, which commas
+/// part and which may be empty. It answers with an array of each one's [`Grant`] or [`Problem`].
 pub const TOKEN_PATH: &str = "/onceform/token";
+/// The most tokens that one request may ask for.
+pub const MAX_BATCH: usize = 100;
+/// The module script that guards each `<form data-onceform>` of a page.
+pub const CLIENT_PATH: &str = "/onceform/client.js";
 /// `GET` with a token in [`TOKEN_HEADER`] answers with a [`Report`].
 pub const RECEIPT_PATH: &str = "/onceform/receipt";
 

@@ -5,6 +5,7 @@
 
 mod bodies;
 mod browser;
+mod client;
 mod content;
 mod faults;
 mod field_errors;

@@ -43,7 +43,7 @@ impl Form {
         let (machine, step) = Machine::start(start, rules, now);
         let mut form = Self {
             machine,
-            tab: Tab::default(),
+            tab: Tab::NEW,
             now,
             saved,
             task: None,

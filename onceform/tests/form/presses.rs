@@ -82,7 +82,7 @@ fn the_same_content_is_new_once_another_form_has_taken_effect() {
     ] {
         let mut order = Form::done();
         let mut cancel = Form::start_at(fresh(), RULES, order.now);
-        cancel.tab = std::mem::take(&mut order.tab);
+        cancel.tab = std::mem::replace(&mut order.tab, crate::machine::Tab::NEW);
         cancel.input(Input::Type);
         cancel.click_with(Press {
             key: "cancel".into(),
@@ -184,6 +184,27 @@ fn the_second_half_of_a_double_click_on_a_reset_form_says_nothing() {
     form.quickly(Event::Reset);
     assert!(form.quickly(Event::Submit(press("tea"))).is_none());
     assert_eq!(form.status(), Status::Ready);
+}
+
+#[test]
+fn a_form_that_clears_itself_keeps_its_message_until_an_edit_and_sends_no_blind_click() {
+    let cleared = || {
+        let mut form = Form::done();
+        assert!(form.quickly(Event::Clear) == FETCH);
+        form.quickly(Event::Reset);
+        form.quickly(grant("second", "unsent"));
+        form
+    };
+    let mut form = cleared();
+    assert!(form.quickly(Event::Submit(press(""))).is_none());
+    assert_eq!(form.status(), Status::Done);
+    form.edit("tea");
+    assert_eq!(form.status(), Status::Ready);
+    assert!(form.click("tea") == SUBMIT_AGAIN);
+
+    let mut form = cleared();
+    assert!(form.click("").is_none());
+    assert_eq!(form.status(), Status::Blocked);
 }
 
 #[test]

@@ -98,7 +98,7 @@ impl World {
             server,
             started: Instant::now(),
             machine,
-            tab: Tab::default(),
+            tab: Tab::NEW,
             task: step.task.unwrap(),
             delayed: Vec::new(),
             storage: None,
@@ -245,7 +245,7 @@ impl World {
         let (machine, step) = Machine::start(start, FEW_RETRIES, self.now());
         self.machine = machine;
         let run = self.tab.run.take();
-        self.tab = Tab::default();
+        self.tab = Tab::NEW;
         self.tab.run = run;
         if let Some(text) = text.filter(|_| step.adopt) {
             self.text = text;

@@ -1,9 +1,13 @@
 //! Reads and writes what a form's controls hold.
 
-use wasm_bindgen::{JsCast, JsValue};
-use web_sys::{Element, Event, EventInit};
+use wasm_bindgen::JsValue;
 
-use super::dom::{attribute, call, document, elements, get, invoke, items, select, set, text};
+use super::{
+    dom::{Element, create, has_attribute, only, remove_attribute, select},
+    js::{
+        array, call, construct, digits, equals, flag, get, invoke, items, number, option, set, text,
+    },
+};
 use crate::protocol::FIELD_PREFIX;
 
 /// Holds a control's values from before hydration.
@@ -13,57 +17,63 @@ const KEPT_PROPERTY: &str = "onceformKept";
 pub fn find(form: &Element, selector: &str) -> Vec<Element> {
     // `form.elements` lacks image buttons, and a field named "elements" would hide it.
     let root = invoke(form, "getRootNode", &[]);
-    let mut controls = select(&root, selector);
-    controls.retain(|control| get(control, "form") == **form.unchecked_ref::<js_sys::Object>());
-    controls
+    only(select(&root, selector), &|it| get(it, "form") == *form)
 }
 
 /// The controls that hold a value, hidden ones included, apart from the kit's own.
 pub fn fields(form: &Element) -> Vec<Element> {
-    let mut fields = find(form, "input,select,textarea");
-    fields.retain(|field| {
-        let is_button = matches!(&*kind(field), "submit" | "image" | "button" | "reset");
-        !is_button && !text(field, "name").starts_with(FIELD_PREFIX)
-    });
-    fields
+    let selector =
+        "input:not([type=submit],[type=image],[type=button],[type=reset]),select,textarea";
+    only(find(form, selector), &|field| {
+        !text(field, "name").starts_with(FIELD_PREFIX)
+    })
 }
 
-pub fn kind(control: &Element) -> String {
-    text(control, "type")
+pub fn visible_fields(form: &Element) -> Vec<Element> {
+    only(fields(form), &|field| !is_hidden(field))
+}
+
+pub fn is_kind(control: &Element, kind: &str) -> bool {
+    equals(control, "type", kind)
+}
+
+pub fn is_hidden(control: &Element) -> bool {
+    is_kind(control, "hidden")
+}
+
+pub fn is_checkable(control: &Element) -> bool {
+    is_kind(control, "checkbox") || is_kind(control, "radio")
 }
 
 pub fn is_submit_button(control: &Element) -> bool {
-    matches!(&*kind(control), "submit" | "image")
+    is_kind(control, "submit") || is_kind(control, "image")
 }
 
 /// What a control would send if it were enabled. A file counts by its name and size.
 pub fn values(control: &Element) -> Vec<String> {
-    let value = |element: &JsValue| text(element, "value");
-    match &*kind(control) {
-        "checkbox" | "radio" if get(control, "checked").is_falsy() => Vec::new(),
-        "select-one" | "select-multiple" => {
-            let options = items(&get(control, "options"));
-            let is_chosen = |option: &&JsValue| get(option, "selected").is_truthy();
-            options.iter().filter(is_chosen).map(value).collect()
+    let mut values = Vec::new();
+    if is_kind(control, "file") {
+        for file in &items(&get(control, "files")) {
+            values.push(text(file, "name") + " " + &digits(number(file, "size")));
         }
-        "file" => {
-            let describe = |file: &JsValue| {
-                let size = js_sys::JSON::stringify(&get(file, "size")).map(String::from);
-                [text(file, "name"), size.unwrap_or_default()].join(" ")
-            };
-            items(&get(control, "files")).iter().map(describe).collect()
+    } else if flag(control, "options") {
+        for option in &items(&get(control, "options")) {
+            if flag(option, "selected") {
+                values.push(text(option, "value"));
+            }
         }
-        _ => vec![value(control)],
+    } else if !is_checkable(control) || flag(control, "checked") {
+        values.push(text(control, "value"));
     }
+    values
 }
 
 /// What a control held in the HTML.
 pub fn default_values(control: &Element) -> Vec<String> {
     // Resetting a copy leaves it to the browser to say what each kind starts with.
-    let form = call(&document(), "createElement", &["form".into()]);
-    let copy: Element = call(control, "cloneNode", &[true.into()]).unchecked_into();
-    let _ = copy.remove_attribute("form");
-    invoke(&form, "append", &[copy.clone().into()]);
+    let (form, copy) = (create("form"), call(control, "cloneNode", &[true.into()]));
+    remove_attribute(&copy, "form");
+    invoke(&form, "append", std::slice::from_ref(&copy));
     invoke(&form, "reset", &[]);
     values(&copy)
 }
@@ -71,17 +81,24 @@ pub fn default_values(control: &Element) -> Vec<String> {
 /// Returns whether that changed the control.
 pub fn assign(control: &Element, new: &[String]) -> bool {
     let before = values(control);
-    let is_listed = |element: &JsValue| new.contains(&text(element, "value")).into();
-    match &*kind(control) {
-        _ if before == new => {}
-        "file" => {}
-        "checkbox" | "radio" => set(control, "checked", &is_listed(control)),
-        "select-one" | "select-multiple" => {
-            for option in elements(&get(control, "options")) {
-                set(&option, "selected", &is_listed(&option));
-            }
+    if before == new || is_kind(control, "file") {
+        return false;
+    }
+    let choose = |element: &Element, property| {
+        set(
+            element,
+            property,
+            new.contains(&text(element, "value")).into(),
+        );
+    };
+    if is_checkable(control) {
+        choose(control, "checked");
+    } else if flag(control, "options") {
+        for option in &items(&get(control, "options")) {
+            choose(option, "selected");
         }
-        _ => set(control, "value", &new.concat().into()),
+    } else {
+        set(control, "value", new.first().map_or("", |it| it).into());
     }
     values(control) != before
 }
@@ -89,13 +106,10 @@ pub fn assign(control: &Element, new: &[String]) -> bool {
 /// Assigns, and tells the app's bindings with the events that a person's edit would fire.
 pub fn enter(control: &Element, new: &[String]) -> bool {
     let changed = assign(control, new);
-    if changed && !(kind(control) == "radio" && new.is_empty()) {
-        let bubbling = EventInit::new();
-        bubbling.set_bubbles(true);
-        for name in ["input", "change"] {
-            if let Ok(event) = Event::new_with_event_init_dict(name, &bubbling) {
-                let _ = control.dispatch_event(&event);
-            }
+    if changed && !(is_kind(control, "radio") && new.is_empty()) {
+        for &name in &["input", "change"] {
+            let event = construct("Event", &[name.into(), option("bubbles", true.into())]);
+            call(control, "dispatchEvent", &[event]);
         }
     }
     changed
@@ -105,10 +119,8 @@ pub fn enter(control: &Element, new: &[String]) -> bool {
 pub struct Snapshot(Vec<(Element, Vec<String>)>);
 
 impl Snapshot {
-    pub fn of(controls: Vec<Element>) -> Self {
-        let with_values = |control| (values(&control), control);
-        let pairs = controls.into_iter().map(with_values);
-        Self(pairs.map(|(values, control)| (control, values)).collect())
+    pub fn of(controls: &[Element]) -> Self {
+        Self((controls.iter().map(|it| (it.clone(), values(it)))).collect())
     }
 
     /// `write` is [`assign`] or [`enter`].
@@ -122,24 +134,24 @@ impl Snapshot {
 /// Notes what was entered into a server-rendered form, since hydrating a control that is bound to
 /// the app's state overwrites it. In a `refilled` form, the HTML holds entries too.
 pub fn keep_through_hydration(form: &Element, refilled: bool) {
-    for field in fields(form).iter().filter(|field| kind(field) != "hidden") {
+    for field in &visible_fields(form) {
         let held = values(field);
-        let is_blank = held == [""] && attribute(field, "value").is_none();
+        let is_blank = held == [""] && !has_attribute(field, "value");
         if (refilled && !is_blank) || held != default_values(field) {
-            let kept = js_sys::Array::from_iter(held.iter().map(JsValue::from));
-            set(field, KEPT_PROPERTY, &kept);
+            let kept: Vec<_> = held.iter().map(JsValue::from).collect();
+            set(field, KEPT_PROPERTY, array(&kept));
         }
     }
 }
 
 /// Puts back what [`keep_through_hydration`] noted.
 pub fn restore_after_hydration(form: &Element) {
-    for field in fields(form) {
-        let kept = get(&field, KEPT_PROPERTY);
+    for field in &fields(form) {
+        let kept = get(field, KEPT_PROPERTY);
         if kept.is_object() {
-            set(&field, KEPT_PROPERTY, &JsValue::UNDEFINED);
+            set(field, KEPT_PROPERTY, JsValue::UNDEFINED);
             let kept: Vec<_> = items(&kept).iter().filter_map(JsValue::as_string).collect();
-            enter(&field, &kept);
+            enter(field, &kept);
         }
     }
 }

@@ -1,74 +1,71 @@
 //! Does with an answer what the browser would have: follows its redirect, or saves its file.
 
-use js_sys::{Array, RegExp, Uint8Array};
 use wasm_bindgen::JsValue;
-use web_sys::{Blob, BlobPropertyBag, Url};
 
 use super::{
-    dom::{after, call, document, get, set, text, window},
+    dom::create,
     form::Form,
+    js::{
+        after, array, byte_array, call, call_global, call_static, construct, equals, get, global,
+        option, set, string,
+    },
 };
-use crate::client::wire::{Answer, Redirect};
+use crate::client::wire::Answer;
 
 /// How long the browser gets to start saving a file.
 const DOWNLOAD_MS: u32 = 60_000;
 
 pub fn deliver(form: &Form, answer: &Answer) {
-    if let Some(disposition) = &answer.disposition
-        && RegExp::new(r"^\s*attachment", "i").test(disposition)
-    {
-        let _ = download(answer, disposition);
+    if find(r"^\s*(attachment)", &answer.disposition).is_string() {
+        download(answer);
     }
-    match &answer.redirect {
-        Some(Redirect::Routed(location)) => form.host.route(location),
-        Some(Redirect::Plain(location)) => navigate(location, &form.settings.url),
-        None => {}
+    if let Some(redirect) = &answer.redirect {
+        form.host.redirect(redirect, &form.settings.url);
     }
 }
 
 /// Goes to a location that is relative to the URL `from`.
 pub fn navigate(location: &str, from: &str) {
-    let here = get(&window(), "location");
-    let url = Url::new_with_base(from, &text(&here, "href"))
-        .and_then(|base| Url::new_with_base(location, &base.href()));
+    let here = global("location");
+    let base = construct("URL", &[from.into(), get(&here, "href")]);
+    let url = construct("URL", &[location.into(), base]);
     // A browser doesn't follow a redirect to a script.
-    if let Some(url) = url.ok().filter(|url| url.protocol() != "javascript:") {
-        set(&here, "href", &url.href().into());
+    if url.is_object() && !equals(&url, "protocol", "javascript:") {
+        set(&here, "href", url);
     }
 }
 
-fn download(answer: &Answer, disposition: &str) -> Result<(), JsValue> {
-    let kind = BlobPropertyBag::new();
-    kind.set_type(answer.content_type.as_deref().unwrap_or_default());
-    let parts = Array::of1(&Uint8Array::from(answer.body.as_slice()));
-    let url = Url::create_object_url_with_blob(&Blob::new_with_u8_array_sequence_and_options(
-        &parts, &kind,
-    )?)?;
-    let link = document().create_element("a")?;
-    link.set_attribute("href", &url)?;
-    link.set_attribute("download", &file_name(disposition).unwrap_or_default())?;
+fn download(answer: &Answer) {
+    let parts = array(&[byte_array(&answer.body)]);
+    let kind = option("type", answer.content_type.as_str().into());
+    let url = call_static("URL", "createObjectURL", &construct("Blob", &[parts, kind]));
+    let link = create("a");
+    set(&link, "href", url.clone());
+    set(&link, "download", file_name(&answer.disposition).into());
     call(&link, "click", &[]);
-    let revoke = move || drop(Url::revoke_object_url(&url));
-    after(DOWNLOAD_MS, Box::new(revoke)).forget();
-    Ok(())
+    let revoke = move |_| drop(call_static("URL", "revokeObjectURL", &url));
+    after(DOWNLOAD_MS, Box::new(revoke));
 }
 
-/// The name in a `Content-Disposition` header (RFC 6266).
-fn file_name(disposition: &str) -> Option<String> {
-    let find = |pattern| get(&RegExp::new(pattern, "i").exec(disposition)?.into(), "1").as_string();
-    let decode = |name: &str| js_sys::decode_uri_component(name).ok().map(String::from);
-    if let Some(name) =
-        find(r"filename\*\s*=\s*utf-8'[^']*'([^;\s]+)").and_then(|name| decode(&name))
-    {
-        return Some(name);
+/// The name in a `Content-Disposition` header (RFC 6266), or nothing.
+fn file_name(disposition: &str) -> String {
+    let encoded = find(r"filename\*\s*=\s*utf-8'[^']*'([^;\s]+)", disposition);
+    let decode = |name| call_global("decodeURIComponent", name).as_string();
+    if let Some(name) = Some(encoded).filter(JsValue::is_string).and_then(decode) {
+        return name;
     }
-    let name = find(r#"filename\s*=\s*"((?:\\.|[^"])*)""#)
-        .or_else(|| find(r"filename\s*=\s*([^;\s]+)"))?;
+    let mut name = find(r#"filename\s*=\s*"((?:\\.|[^"])*)""#, disposition);
+    if !name.is_string() {
+        name = find(r"filename\s*=\s*([^;\s]+)", disposition);
+    }
+    let name = construct("String", &[string(name).into()]);
+    let name = call(&name, "replaceAll", &["\\".into(), "".into()]);
     // Scripts get a header byte by byte, and servers do send UTF-8 here.
-    let bytes = name
-        .chars()
-        .filter(|&letter| letter != '\\')
-        .map(|letter| letter as u8)
-        .collect();
-    Some(String::from_utf8(bytes).unwrap_or(name))
+    decode(call_global("escape", name.clone())).unwrap_or_else(|| string(name))
+}
+
+/// The pattern's first group, whatever its case.
+fn find(pattern: &str, text: &str) -> JsValue {
+    let pattern = construct("RegExp", &[pattern.into(), "i".into()]);
+    get(&call(&pattern, "exec", &[text.into()]), "1")
 }

@@ -6,23 +6,23 @@ use std::{
     rc::Rc,
 };
 
-use gloo_timers::callback::Timeout;
-use js_sys::{Date, Math};
-use web_sys::{Element, console};
+use wasm_bindgen::JsValue;
 
 use super::{
     controls::{self, Snapshot},
     deliver::deliver,
-    dom::after,
+    dom::Element,
+    events::time_of,
     fields::Fields,
     form::Form,
+    js::{Timeout, after, call, get, global, now, random},
     lock::Lock,
     net::{Call, News},
     saved,
 };
 use crate::{
     client::{
-        machine::{Event, Machine, Press, Start, Step, Storage, Task},
+        machine::{Content, Event, Machine, Press, Start, Step, Storage, Task},
         markup::path,
         status::{Line, Status},
         wire::{Answer, Heard},
@@ -30,8 +30,13 @@ use crate::{
     protocol::{Code, TOKEN_FIELD},
 };
 
-/// Waits are longer by up to this share, so that forms don't retry in step.
+/// Waits are longer by up to this share, so that browsers don't retry in step.
 const JITTER: f64 = 0.2;
+
+thread_local! {
+    /// The same for all forms of a page, so that their tokens are renewed together.
+    static STRETCH: f64 = 1.0 + JITTER * random();
+}
 
 const UNGUARDED: &str = "has no guard. Mount it with `once.route(..)` or name it in \
     `once.forms()`, and add that layer last.";
@@ -58,7 +63,7 @@ impl Driver {
     pub fn new(form: Rc<Form>, mut start: Start) -> (Rc<Self>, Step) {
         let (saved, found) = saved::load(&start.key, &form).unzip();
         start.saved = saved;
-        let (machine, step) = Machine::start(start, form.rules(), Date::now());
+        let (machine, step) = Machine::start(start, form.rules(), now());
         let fields = Fields {
             button: form.native_button().unwrap_or_default(),
             ..Fields::default()
@@ -106,15 +111,20 @@ impl Driver {
 
     pub fn tell(self: &Rc<Self>, event: Event) {
         let before = self.machine().line();
-        let step = self.step(event, Date::now());
+        let step = self.step(event, now());
         self.carry_out(step, Some(before));
     }
 
-    pub fn submit(self: &Rc<Self>, submitter: Option<Element>, now: f64) {
-        let form = self.form();
-        let fields = Fields::read(&form.element, submitter.as_ref());
+    pub fn submit(self: &Rc<Self>, event: &JsValue, entries: Option<(JsValue, bool)>) {
+        let (form, submitter, now) = (self.form(), get(event, "submitter"), time_of(event));
+        let submitter = Some(submitter).filter(JsValue::is_object);
+        let mut fields = Fields::read(&form.element, submitter.as_ref());
+        let mut content = form.content();
+        if let Some((pairs, multipart)) = entries {
+            content.hidden += &fields.replace(&pairs, multipart);
+        }
         let press = Press {
-            content: form.content(),
+            content,
             button: fields.button.clone(),
             key: form.key(),
         };
@@ -142,14 +152,14 @@ impl Driver {
         drop(self.lock.take());
     }
 
+    /// Tells the machine what the form holds, which leads to no step.
+    fn report(&self, event: fn(Content) -> Event) {
+        self.step(event(self.form().content()), now());
+    }
+
     fn step(&self, event: Event, now: f64) -> Step {
-        let (mut event, mut step) = (Some(event), Step::default());
-        saved::with_tab(&mut |tab| {
-            if let Some(event) = event.take() {
-                step = self.machine.borrow_mut().step(event, tab, now);
-            }
-        });
-        step
+        let tab = &mut saved::TabLoan::new().tab;
+        self.machine.borrow_mut().step(event, tab, now)
     }
 
     /// `before` is the status line before the step, unless this is the first.
@@ -210,25 +220,26 @@ impl Driver {
     fn restore(&self, form: &Form) {
         let fields = self.fields.borrow().clone();
         self.rendered.replace(fields.restore(&form.element));
-        self.step(Event::Restored(form.content()), Date::now());
+        self.report(Event::Restored);
     }
 
     fn begin(self: &Rc<Self>, form: &Form) {
-        let fields = self.fields.borrow().clone();
-        let data = fields.form_data().ok().filter(|_| !fields.has_files());
+        let fields = self.fields.borrow();
+        let data = (!fields.has_files()).then(|| fields.form_data());
+        drop(fields);
         form.host.begin(data);
-        let slow = self.later(form.settings.slow_after_ms, Event::Slow);
+        let slow = self.later(form.settings.slow_after_ms, || Event::Slow);
         self.slow.replace(Some(slow));
     }
 
-    fn end(&self, form: &Form, status: Status, answer: Option<Answer>) {
+    fn end(self: &Rc<Self>, form: &Form, status: Status, answer: Option<Answer>) {
         self.slow.take();
         // After a success the app's hidden values are the newer ones, and its text goes with them.
         if matches!(status, Status::Done | Status::Replayed)
             && let Some(rendered) = self.rendered.take()
         {
             rendered.put_back(controls::enter);
-            self.step(Event::Restored(form.content()), Date::now());
+            self.report(Event::Restored);
         }
         if answer.is_some() {
             self.rendered.take();
@@ -237,6 +248,15 @@ impl Driver {
         form.host.end(ran, answer.as_ref());
         if let Some(answer) = answer {
             deliver(form, &answer);
+            // A repeat keeps its fields, since the person is asked whether to send them again.
+            let is_over = answer.redirect.is_none() && !answer.repeat && !answer.did_nothing;
+            if form.settings.reset_on_success
+                && is_over
+                && matches!(self.machine().status(), Status::Done | Status::Replayed)
+            {
+                self.tell(Event::Clear);
+                form.clear();
+            }
         }
     }
 
@@ -245,8 +265,8 @@ impl Driver {
         let running: Option<Rc<dyn Any>> = match task {
             Task::Rest => None,
             Task::Wait(delay) => {
-                let delay = f64::from(delay) * (1.0 + JITTER * Math::random());
-                Some(Rc::new(self.later(delay as u32, Event::Timer)))
+                let delay = f64::from(delay) * STRETCH.with(f64::clone);
+                Some(Rc::new(self.later(delay as u32, || Event::Timer)))
             }
             Task::Request(request) => {
                 let driver = Rc::downgrade(self);
@@ -257,7 +277,7 @@ impl Driver {
                 });
                 let (machine, fields) = (self.machine(), self.fields.borrow());
                 let call = Call::start(request, form.clone(), machine.token(), &fields, listener);
-                call.map(|call| call as _)
+                Some(call)
             }
         };
         self.task.replace(running);
@@ -271,7 +291,7 @@ impl Driver {
         };
         match &heard {
             Heard::Answer(_) if self.machine().is_attached() => {
-                self.step(Event::Showing(form.content()), Date::now());
+                self.report(Event::Showing);
             }
             Heard::Refusal { problem, .. }
                 if matches!(problem.code, Code::ActionUnguarded | Code::Misconfigured) =>
@@ -283,14 +303,14 @@ impl Driver {
         self.tell(Event::Heard(heard));
     }
 
-    fn later(self: &Rc<Self>, delay: u32, event: Event) -> Timeout {
+    fn later(self: &Rc<Self>, delay: u32, event: fn() -> Event) -> Timeout {
         let driver = Rc::downgrade(self);
-        let tell = move || {
+        let tell = move |_| {
             if let Some(driver) = driver.upgrade() {
-                driver.tell(event);
+                driver.tell(event());
             }
         };
-        after(delay, Box::new(tell))
+        Timeout(after(delay, Box::new(tell)))
     }
 }
 
@@ -304,5 +324,6 @@ fn complain(form: &Form, status: Status) {
 }
 
 fn log(form: &Form, message: &str) {
-    console::error_2(&path(&form.settings.url).into(), &message.into());
+    let arguments = [path(&form.settings.url).into(), message.into()];
+    call(&global("console"), "error", &arguments);
 }

@@ -5,14 +5,14 @@
 
 use std::rc::Rc;
 
-use wasm_bindgen::{JsCast, JsValue, closure::Closure};
-use web_sys::Element;
+use wasm_bindgen::JsValue;
 
 use super::{
-    PARKED,
+    PARKED, WITH_LEPTOS,
     controls::is_submit_button,
-    dom::{call, closest, document, get, invoke, named, number, text, time_origin, window},
+    dom::{Element, closest, document, matches, named},
     driver::Driver,
+    js::{call, equals, flag, function, get, number, text, time_origin, window},
     mounts, saved,
     status_line::{STATUS_SELECTOR, take_tick},
 };
@@ -29,8 +29,8 @@ const IDLE_KEYS: [&str; 7] = [
 pub fn listen() {
     saved::load_run();
     let on = |target: &JsValue, name: &str, capture: bool, handle: fn(&JsValue)| {
-        let listener = Closure::<dyn Fn(JsValue)>::new(move |event| handle(&event));
-        let arguments = [name.into(), listener.into_js_value(), capture.into()];
+        let listener = function(Box::new(move |event| handle(&event)));
+        let arguments = [name.into(), listener, capture.into()];
         call(target, "addEventListener", &arguments);
     };
     let window = window();
@@ -42,8 +42,11 @@ pub fn listen() {
     on(&window, "input", true, input);
     on(&window, "change", true, |event| _ = refuse_if_locked(event));
     // A submit or a reset is heard after they could cancel it.
-    on(&document(), "submit", false, |event| submit(event, true));
-    on(&window, "submit", false, |event| submit(event, false));
+    // The standalone module's loader hears of submits itself.
+    if WITH_LEPTOS {
+        on(&document(), "submit", false, |event| submit(event, true));
+        on(&window, "submit", false, |event| submit(event, false));
+    }
     on(&window, "reset", false, reset);
     on(&window, "pagehide", false, leave);
     on(&window, "pageshow", false, come_back);
@@ -55,19 +58,27 @@ fn submit(event: &JsValue, on_document: bool) {
     let submitter = get(event, "submitter");
     let elsewhere = "[formaction],[formmethod]:not([formmethod=post i])";
     if let Some(driver) = driver_of(event)
-        && get(event, "defaultPrevented").is_falsy()
-        && invoke(&submitter, "matches", &[elsewhere.into()]).is_falsy()
+        && !flag(event, "defaultPrevented")
+        && !matches(&submitter, elsewhere)
         && (!on_document || driver.form().settings.before_window)
     {
         call(event, "preventDefault", &[]);
-        let submitter = submitter.is_object().then(|| submitter.unchecked_into());
-        driver.submit(submitter, time_of(event));
+        driver.submit(event, None);
     }
 }
 
 fn reset(event: &JsValue) {
-    if let Some(driver) = driver_of(event).filter(|_| get(event, "defaultPrevented").is_falsy()) {
+    if let Some(driver) = driver_of(event).filter(|_| !flag(event, "defaultPrevented")) {
         driver.tell(Event::Reset);
+    }
+}
+
+/// Hears a `pointerdown` or a `keydown` from before anything listened.
+pub fn recall(event: &JsValue) {
+    if equals(event, "type", "keydown") {
+        key_down(event);
+    } else {
+        pointer_down(event);
     }
 }
 
@@ -85,7 +96,7 @@ fn key_down(event: &JsValue) {
     // A shortcut may be the one that reloads the page.
     let is_shortcut = ["ctrlKey", "metaKey", "altKey"]
         .iter()
-        .any(|modifier| get(event, modifier).is_truthy());
+        .any(|modifier| flag(event, modifier));
     if key == "Enter" || key == " " {
         note(event, Input::Press(None));
     } else if !is_function_key && !is_shortcut && !IDLE_KEYS.contains(&&*key) {
@@ -111,7 +122,7 @@ fn click(event: &JsValue) {
         }
     } else if is_trusted(event) && submit_button(&target).is_some() {
         driver.tell(Event::MainButton);
-    } else if text(&target, "type") == "file" && driver.machine().status().is_busy() {
+    } else if equals(&target, "type", "file") && driver.machine().status().is_busy() {
         // A file can't be put back once another is chosen.
         call(event, "preventDefault", &[]);
     }
@@ -130,7 +141,7 @@ fn input(event: &JsValue) {
         "insertReplacementText",
     ];
     let is_typed = !by_press.contains(&&*how) && text(event, "data") != " ";
-    let is_own_act = is_typed || text(&target, "type") == "file";
+    let is_own_act = is_typed || equals(&target, "type", "file");
     note(
         event,
         if is_own_act {
@@ -140,7 +151,7 @@ fn input(event: &JsValue) {
         },
     );
     match driver_of(event) {
-        Some(driver) if text(&target, "name") == SURE_FIELD => driver.tell(Event::Tick),
+        Some(driver) if equals(&target, "name", SURE_FIELD) => driver.tell(Event::Tick),
         Some(driver) => {
             driver.form().clear_error(&text(&target, "name"));
             driver.tell(Event::Edit(driver.form().content()));
@@ -160,18 +171,15 @@ fn refuse_if_locked(event: &JsValue) -> bool {
 
 /// Tells the tab what the person did, and the forms if it was more than another try at sending.
 fn note(event: &JsValue, input: Input) {
-    let mut is_deliberate = false;
-    if is_trusted(event) {
-        saved::with_tab(&mut |tab| is_deliberate = tab.input(input, time_of(event)));
-    }
+    let is_deliberate = is_trusted(event) && saved::TabLoan::new().tab.input(input, time_of(event));
     if !is_deliberate {
         return;
     }
     let target = get(event, "target");
     let sends = submit_button(&target).or(closest(&target, STATUS_SELECTOR));
     let sender = sends.and_then(|_| driver_of(event));
-    for driver in drivers() {
-        let is_sender = sender.as_ref().is_some_and(|it| Rc::ptr_eq(it, &driver));
+    for driver in &drivers() {
+        let is_sender = sender.as_ref().is_some_and(|it| Rc::ptr_eq(it, driver));
         if !is_sender && driver.machine().awaits_act() {
             driver.tell(Event::Act(driver.form().content()));
         }
@@ -179,7 +187,7 @@ fn note(event: &JsValue, input: Input) {
 }
 
 fn leave(_: &JsValue) {
-    for driver in with_parked() {
+    for driver in &with_parked() {
         driver.tell(Event::Leave);
         driver.unlock();
     }
@@ -191,20 +199,24 @@ fn come_back(event: &JsValue) {
 }
 
 fn wake(_: &JsValue) {
-    if get(&document(), "hidden").is_falsy() {
-        for driver in with_parked() {
+    if !flag(&document(), "hidden") {
+        for driver in &with_parked() {
             driver.tell(Event::Wake);
         }
     }
 }
 
 fn drivers() -> Vec<Rc<Driver>> {
-    mounts().iter().map(|mount| mount.driver()).collect()
+    let mut drivers = Vec::new();
+    for mount in &mounts() {
+        drivers.push(mount.driver());
+    }
+    drivers
 }
 
 fn with_parked() -> Vec<Rc<Driver>> {
     let mut drivers = drivers();
-    drivers.extend(PARKED.with_borrow(Vec::clone));
+    PARKED.with_borrow(|parked| parked.iter().for_each(|it| drivers.push(it.clone())));
     drivers
 }
 
@@ -213,7 +225,7 @@ fn driver_of(event: &JsValue) -> Option<Rc<Driver>> {
     let target = get(event, "target");
     let control = closest(&target, "button,input,select,textarea");
     let form = match control {
-        Some(control) => get(&control, "form").unchecked_into(),
+        Some(control) => get(&control, "form"),
         None => closest(&target, "form")?,
     };
     let mounts = mounts();
@@ -226,11 +238,11 @@ fn submit_button(target: &JsValue) -> Option<Element> {
 }
 
 fn is_trusted(event: &JsValue) -> bool {
-    get(event, "isTrusted").is_truthy()
+    flag(event, "isTrusted")
 }
 
 /// When it happened, which on a busy page is well before it is handled.
-fn time_of(event: &JsValue) -> f64 {
+pub fn time_of(event: &JsValue) -> f64 {
     time_origin() + number(event, "timeStamp")
 }
 

@@ -1,23 +1,20 @@
 //! A form's content: read from it, compared, sent, kept, and put back.
 
-use js_sys::{Array, Function, Reflect};
-use wasm_bindgen::{JsCast, JsValue};
-use web_sys::{Element, FormData, UrlSearchParams};
+use wasm_bindgen::JsValue;
 
 use super::{
-    controls::{self, Snapshot, kind},
-    dom::{attribute, get, items, text, window},
+    controls::{self, Snapshot, is_hidden, is_kind},
+    dom::{Element, attribute, document, has_attribute, matches, select},
+    js::{array, call, call_global, construct, equals, get, items, string, text},
 };
 use crate::{
     client::machine::Content,
-    protocol::{FIELD_PREFIX, FRESH_ATTRIBUTE, changes_by_itself, is_secret},
+    protocol::{FIELD_PREFIX, FRESH_ATTRIBUTE, changes_by_itself, holds, is_secret},
 };
 
 /// A hidden field whose name holds one of these says which version of a row is meant, not which
 /// row. The app changes it after each save.
-const VERSION_PARTS: [&str; 6] = [
-    "version", "revision", "etag", "updated", "modified", "stamp",
-];
+const VERSION_PARTS: &str = "version revision etag updated modified stamp";
 
 /// The content of one submission.
 #[derive(Clone, Default)]
@@ -42,42 +39,75 @@ impl Fields {
             multipart: enctype.is_some_and(|kind| kind.eq_ignore_ascii_case("multipart/form-data")),
             secrets: Vec::new(),
         };
-        // Safari before 16.4 leaves the pressed button out.
-        for (name, value) in submitter.map(button_entries).unwrap_or_default() {
-            let is_coordinate = submitter.is_some_and(|button| kind(button) == "image");
-            let is_it = |entry: &(String, JsValue)| {
-                entry.0 == name && (is_coordinate || entry.1 == value.as_str())
-            };
-            if !fields.entries.iter().any(is_it) {
-                fields.entries.push((name, value.into()));
-            }
+        if let Some(button) = submitter {
+            fields.add_button(button);
         }
         fields.find_secrets(form);
         fields
     }
 
+    /// Safari before 16.4 leaves the pressed button out of a form's data.
+    fn add_button(&mut self, button: &Element) {
+        let (name, is_image) = (text(button, "name"), is_kind(button, "image"));
+        let mut add = |name: String, value: JsValue| {
+            let is_it = |own: &(String, JsValue)| own.0 == name && (is_image || own.1 == value);
+            if !self.entries.iter().any(is_it) {
+                self.entries.push((name, value));
+            }
+        };
+        if is_image {
+            let dot = if name.is_empty() { "" } else { "." };
+            for axis in &["x", "y"] {
+                add([&name, dot, axis].concat(), "0".into());
+            }
+        } else if !name.is_empty() && !name.starts_with(FIELD_PREFIX) {
+            add(name, get(button, "value"));
+        }
+    }
+
+    /// Takes the pairs that a library would send in place of the form's own, and returns those
+    /// that it added, as hidden content.
+    pub fn replace(&mut self, pairs: &JsValue, multipart: bool) -> String {
+        let (entries, mut added) = (apps_entries(pairs), String::new());
+        for (name, value) in &entries {
+            if !changes_by_itself(name) && !self.entries.iter().any(|own| own.0 == *name) {
+                add_pair(&mut added, name, value);
+                // Nothing says what kind of control it came from.
+                let is_password = |field: &Element| equals(field, "name", name);
+                if select(&document(), "[type=password]")
+                    .iter()
+                    .any(is_password)
+                {
+                    self.secrets.push(name.clone());
+                }
+            }
+        }
+        (self.entries, self.multipart) = (entries, multipart);
+        added
+    }
+
     pub fn find_secrets(&mut self, form: &Element) {
-        for field in controls::fields(form) {
-            let name = text(&field, "name");
-            let hint = attribute(&field, "autocomplete").unwrap_or_default();
-            if is_secret(&name, &kind(&field), &hint, "") {
+        for field in &controls::fields(form) {
+            let name = text(field, "name");
+            let hint = attribute(field, "autocomplete").unwrap_or_default();
+            if is_secret(&name, &text(field, "type"), &hint, "") {
                 self.secrets.push(name);
             }
         }
     }
 
-    fn pairs(&self, value_of: &dyn Fn(&str, &JsValue) -> Option<JsValue>) -> Array {
-        let pairs = Array::new();
+    fn pairs(&self, value_of: &dyn Fn(&str, &JsValue) -> Option<JsValue>) -> Vec<JsValue> {
+        let mut pairs = Vec::new();
         for (name, value) in &self.entries {
             if let Some(value) = value_of(name, value) {
-                pairs.push(&Array::of2(&name.into(), &value));
+                pairs.push(array(&[name.into(), value]));
             }
         }
         pairs
     }
 
     /// The pairs that may be written to storage.
-    pub fn storable(&self) -> Array {
+    pub fn storable(&self) -> Vec<JsValue> {
         self.pairs(&|name, value| {
             let is_secret = is_secret(name, "hidden", "", &value.as_string()?)
                 || self.secrets.iter().any(|secret| secret == name);
@@ -89,19 +119,16 @@ impl Fields {
         self.entries.iter().any(|(_, value)| !value.is_string())
     }
 
-    pub fn form_data(&self) -> Result<FormData, JsValue> {
-        let data = FormData::new()?;
+    pub fn form_data(&self) -> JsValue {
+        let data = construct("FormData", &[]);
         for (name, value) in &self.entries {
-            match value.as_string() {
-                Some(text) => data.append_with_str(name, &text)?,
-                None => data.append_with_blob(name, value.unchecked_ref())?,
-            }
+            call(&data, "append", &[name.into(), value.clone()]);
         }
-        Ok(data)
+        data
     }
 
     /// As in a native submit, a file counts by its name alone.
-    pub fn url_encoded(&self) -> Result<String, JsValue> {
+    pub fn url_encoded(&self) -> JsValue {
         let pairs = self.pairs(&|_, value| {
             Some(if value.is_string() {
                 value.clone()
@@ -109,40 +136,37 @@ impl Fields {
                 get(value, "name")
             })
         });
-        Ok(UrlSearchParams::new_with_str_sequence_sequence(&pairs)?
-            .to_string()
-            .into())
+        call_global("String", construct("URLSearchParams", &[array(&pairs)]))
     }
 
     /// Puts the content back into the form, with the hidden values that it was sent with. If those
     /// differ from the page's, this returns the form as it was.
     pub fn restore(&self, form: &Element) -> Option<Snapshot> {
         let fields = controls::fields(form);
-        let before = Snapshot::of(fields.clone());
+        let before = Snapshot::of(&fields);
         let mut left = self.entries.clone();
         let mut changed_hidden = false;
-        for field in fields
-            .iter()
-            .filter(|it| it.matches(":enabled") == Ok(true))
-        {
-            let (name, kind) = (text(field, "name"), kind(field));
-            let mut take = |wanted: Option<JsValue>| {
-                let fits = |value: &JsValue| wanted.as_ref().is_none_or(|wanted| wanted == value);
-                let is_it = |(other, value): &(String, JsValue)| *other == name && fits(value);
-                let index = left.iter().position(is_it)?;
-                left.remove(index).1.as_string()
-            };
-            let values: Vec<_> = match &*kind {
-                _ if name.is_empty() => continue,
-                "checkbox" | "radio" => take(Some(get(field, "value"))).into_iter().collect(),
-                "select-multiple" => std::iter::from_fn(|| take(None)).collect(),
-                _ => match take(None) {
-                    Some(value) => vec![value],
-                    None => continue,
-                },
-            };
-            if !changes_by_itself(&name) && attribute(field, FRESH_ATTRIBUTE).is_none() {
-                changed_hidden |= controls::enter(field, &values) && kind == "hidden";
+        for field in &fields {
+            let name = text(field, "name");
+            if name.is_empty() || !matches(field, ":enabled") {
+                continue;
+            }
+            let (is_checkable, is_list) = (
+                controls::is_checkable(field),
+                is_kind(field, "select-multiple"),
+            );
+            let mut values = Vec::new();
+            for (other, value) in &mut left {
+                let fits = *other == name && (!is_checkable || *value == get(field, "value"));
+                if fits && (is_list || values.is_empty()) {
+                    // No other field of the same name gets it too.
+                    other.clear();
+                    values.push(string(value.clone()));
+                }
+            }
+            let is_known = is_checkable || is_list || !values.is_empty();
+            if is_known && !changes_by_itself(&name) && !has_attribute(field, FRESH_ATTRIBUTE) {
+                changed_hidden |= controls::enter(field, &values) && is_hidden(field);
             }
         }
         changed_hidden.then_some(before)
@@ -152,29 +176,36 @@ impl Fields {
 /// What the person means by the form. `values` reads a control's present or default values.
 pub fn content(form: &Element, values: fn(&Element) -> Vec<String>) -> Content {
     let (mut entered, mut passed_over) = (Vec::new(), Vec::new());
-    for field in controls::fields(form) {
-        let (name, is_hidden) = (text(&field, "name"), kind(&field) == "hidden");
+    for field in &controls::fields(form) {
+        let (name, is_hidden) = (text(field, "name"), is_hidden(field));
         if !is_hidden && !name.is_empty() && !changes_by_itself(&name) {
-            entered.push([name.clone(), values(&field).join("\0")].join("\0"));
+            let mut line = name.clone();
+            for value in &values(field) {
+                line = line + "\0" + value;
+            }
+            entered.push(line);
         }
-        if !is_hidden || is_version(&field) {
+        if !is_hidden || is_version(field) {
             passed_over.push(name);
         }
     }
     // This also has what custom elements and `formdata` handlers add.
     let mut hidden = String::new();
-    for (name, value) in read_entries(form, None) {
-        if !passed_over.contains(&name) && !changes_by_itself(&name) {
-            hidden.extend([&name, "\0", &value.as_string().unwrap_or_default(), "\0"]);
+    for (name, value) in &read_entries(form, None) {
+        if !passed_over.contains(name) && !changes_by_itself(name) {
+            add_pair(&mut hidden, name, value);
         }
     }
     Content { entered, hidden }
 }
 
+fn add_pair(hidden: &mut String, name: &str, value: &JsValue) {
+    *hidden += &[name, "\0", &string(value.clone()), "\0"].concat();
+}
+
 pub fn is_version(hidden: &Element) -> bool {
     let name = text(hidden, "name").to_ascii_lowercase();
-    attribute(hidden, FRESH_ATTRIBUTE).is_some()
-        || VERSION_PARTS.iter().any(|part| name.contains(part))
+    has_attribute(hidden, FRESH_ATTRIBUTE) || holds(&name, VERSION_PARTS)
 }
 
 /// Empty for a button that adds nothing to the content.
@@ -183,26 +214,19 @@ pub fn button_name(button: &Element) -> String {
     if name.is_empty() {
         name
     } else {
-        [name, text(button, "value")].join("=")
-    }
-}
-
-fn button_entries(button: &Element) -> Vec<(String, String)> {
-    let name = text(button, "name");
-    let dot = if name.is_empty() { "" } else { "." };
-    let coordinate = |axis| ([&name, dot, axis].concat(), "0".to_owned());
-    match &*kind(button) {
-        "image" => vec![coordinate("x"), coordinate("y")],
-        _ if name.is_empty() || name.starts_with(FIELD_PREFIX) => Vec::new(),
-        _ => vec![(name, text(button, "value"))],
+        name + "=" + &text(button, "value")
     }
 }
 
 fn read_entries(form: &Element, submitter: Option<&Element>) -> Vec<(String, JsValue)> {
     // The constructor that takes the submitter puts it where a native submit would.
-    let arguments = Array::of2(form, &submitter.map(JsValue::from).unwrap_or_default());
-    let constructor: Function = get(&window(), "FormData").unchecked_into();
-    let mut entries = entries(&Reflect::construct(&constructor, &arguments).unwrap_or_default());
+    let arguments = [form.clone(), submitter.cloned().unwrap_or_default()];
+    apps_entries(&construct("FormData", &arguments))
+}
+
+/// The pairs that are not the kit's own.
+fn apps_entries(pairs: &JsValue) -> Vec<(String, JsValue)> {
+    let mut entries = entries(pairs);
     entries.retain(|(name, _)| !name.starts_with(FIELD_PREFIX));
     entries
 }

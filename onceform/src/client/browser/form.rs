@@ -2,16 +2,11 @@
 
 use std::cell::{Cell, RefCell};
 
-use wasm_bindgen::JsValue;
-use web_sys::{Element, Url, UrlSearchParams};
-
 use super::{
-    Host, Settings, controls,
-    dom::{
-        attribute, call, document, get, invoke, named, select, set_attribute, text, time_origin,
-        window,
-    },
+    Host, Settings, WITH_LEPTOS, controls,
+    dom::{Element, attribute, document, named, only, remove_attribute, select, set_attribute},
     fields::{self, button_name},
+    js::{call, construct, equals, get, global, invoke, text, time_origin, window},
     naming::address,
 };
 use crate::{
@@ -50,8 +45,8 @@ impl Form {
             reloaded_at: was_reloaded().then(time_origin),
             ..Start::default()
         };
-        if let Some(prefix) = attribute(&self.element, PREFIX_ATTRIBUTE) {
-            set_attribute(&self.element, PREFIX_ATTRIBUTE, None);
+        if WITH_LEPTOS && let Some(prefix) = attribute(&self.element, PREFIX_ATTRIBUTE) {
+            remove_attribute(&self.element, PREFIX_ATTRIBUTE);
             SERVERS_PREFIX.set(Some(prefix));
             let number = self.id().rsplit('-').next().map(str::parse);
             self.number.set(number.and_then(Result::ok));
@@ -61,8 +56,9 @@ impl Form {
             start.result = self.settings.result;
         } else {
             self.name_itself();
+            start.token.clone_from(&self.settings.token);
         }
-        if start.result.is_some() {
+        if WITH_LEPTOS && start.result.is_some() {
             // The person may have corrected the fields since, so the HTML says what was sent.
             let sent = || fields::content(&self.element, controls::default_values);
             start.spent = self.settings.spent.clone().map(|token| (token, sent()));
@@ -74,19 +70,19 @@ impl Form {
 
     fn leave_result_page(&self) {
         // From here on, a reload must not bring this result back over a later one.
-        let history = get(&window(), "history");
-        let address = address() + &text(&get(&window(), "location"), "hash");
+        let history = global("history");
+        let address = address() + &text(&global("location"), "hash");
         let arguments = [get(&history, "state"), "".into(), address.into()];
         call(&history, "replaceState", &arguments);
         self.set_field(SPENT_FIELD, "");
-        for button in self.all(&named(AGAIN_FIELD)) {
-            set_attribute(&button, "type", Some("button"));
+        for button in &self.all(&named(AGAIN_FIELD)) {
+            set_attribute(button, "type", "button");
         }
     }
 
     /// An edit that the person made on a result page, while nothing listened.
     pub fn edit_before_takeover(&self) -> Option<Event> {
-        self.settings.result?;
+        self.settings.result.filter(|_| WITH_LEPTOS)?;
         let content = self.content();
         let rendered = fields::content(&self.element, controls::default_values);
         (content != rendered).then_some(Event::Edit(content))
@@ -95,10 +91,11 @@ impl Form {
     /// The name and value of the button that sent a native submit, which the server notes in the
     /// status line's button.
     pub fn native_button(&self) -> Option<String> {
-        let pair = self.field(AGAIN_FIELD).filter(|pair| pair.contains('='))?;
-        let pairs = UrlSearchParams::new_with_str(&pair).ok()?;
+        let pair = WITH_LEPTOS.then(|| self.field(AGAIN_FIELD))??;
+        let pair = Some(pair).filter(|pair| pair.contains('='))?;
+        let pairs = construct("URLSearchParams", &[pair.into()]);
         let (name, value) = fields::entries(&pairs).pop()?;
-        Some([name, value.as_string()?].join("="))
+        Some(name + "=" + &value.as_string()?)
     }
 
     /// The button that sent a submission, or its like in a reloaded or rebuilt form.
@@ -108,19 +105,26 @@ impl Form {
             .filter(|pressed| buttons.contains(pressed))
             .or_else(|| {
                 let is_alike = |button: &Element| !name.is_empty() && button_name(button) == name;
-                buttons.into_iter().find(is_alike)
+                buttons.iter().find(|button| is_alike(button)).cloned()
             })
     }
 
     pub fn submit_buttons(&self) -> Vec<Element> {
-        let mut buttons = controls::find(&self.element, "button,input");
-        buttons.retain(controls::is_submit_button);
-        buttons
+        let buttons = controls::find(&self.element, "button,input");
+        only(buttons, &controls::is_submit_button)
     }
 
     pub fn request_submit(&self, submitter: Option<Element>) {
-        let submitter = submitter.map(JsValue::from).unwrap_or_default();
+        let submitter = submitter.unwrap_or_default();
         invoke(&self.element, "requestSubmit", &[submitter]);
+    }
+
+    /// Puts the fields back to what the HTML holds, in a way that the app's bindings hear of.
+    pub fn clear(&self) {
+        for field in &controls::fields(&self.element) {
+            controls::enter(field, &controls::default_values(field));
+        }
+        invoke(&self.element, "reset", &[]);
     }
 
     pub fn content(&self) -> Content {
@@ -128,27 +132,27 @@ impl Form {
     }
 
     pub fn rules(&self) -> Rules {
-        let here = text(&window(), "origin");
-        let is_foreign = |url: Url| url.origin() != here;
+        let here = get(&window(), "origin");
+        let url = construct("URL", &[self.settings.url.as_str().into(), here.clone()]);
         Rules {
             repeatable: self.settings.repeatable,
             retries: self.settings.retries,
-            cross_origin: Url::new_with_base(&self.settings.url, &here).is_ok_and(is_foreign),
+            cross_origin: url.is_object() && get(&url, "origin") != here,
             // Another origin's window can't be read.
-            embedded: text(&get(&window(), "top"), "origin") != here,
+            embedded: get(&global("top"), "origin") != here,
         }
     }
 
     /// Where the token routes are: on the action's origin, behind the app's prefix.
     pub fn token_routes(&self) -> String {
-        let known = || SERVERS_PREFIX.with_borrow(Clone::clone);
+        let known = || WITH_LEPTOS.then(|| SERVERS_PREFIX.with_borrow(Clone::clone))?;
         let prefix = self.settings.prefix.clone().or_else(known);
         let prefix = prefix.as_deref().unwrap_or(self.settings.default_prefix);
         [markup::origin(&self.settings.url), markup::path(prefix)].concat()
     }
 
     pub fn is_connected(&self) -> bool {
-        invoke(&document(), "contains", &[self.element.clone().into()]).is_truthy()
+        invoke(&document(), "contains", std::slice::from_ref(&self.element)).is_truthy()
     }
 
     fn field(&self, name: &str) -> Option<String> {
@@ -156,8 +160,8 @@ impl Form {
     }
 
     pub fn set_field(&self, name: &str, value: &str) {
-        for field in self.all(&named(name)) {
-            set_attribute(&field, "value", Some(value));
+        for field in &self.all(&named(name)) {
+            set_attribute(field, "value", value);
         }
     }
 
@@ -168,7 +172,7 @@ impl Form {
 }
 
 fn was_reloaded() -> bool {
-    let performance = get(&window(), "performance");
+    let performance = global("performance");
     let entries = call(&performance, "getEntriesByType", &["navigation".into()]);
-    text(&get(&entries, "0"), "type") == "reload"
+    equals(&get(&entries, "0"), "type", "reload")
 }

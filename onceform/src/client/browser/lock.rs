@@ -1,12 +1,10 @@
 //! Keeps a busy form from being edited or submitted, without losing the keyboard's focus.
 
-use web_sys::Element;
-
 use super::{
     controls::{self, Snapshot},
-    dom::{attribute, call, closest, document, option, set_attribute},
+    dom::{Element, attribute, document, has_attribute, remove_attribute, set_attribute},
     form::Form,
-    status_line::STATUS_SELECTOR,
+    js::{call, get, option},
 };
 
 /// The value of the attributes that the lock sets. If the app sets one meanwhile, it is the app's.
@@ -14,38 +12,33 @@ const MARK: &str = "onceform";
 
 /// Dropping it unlocks the form.
 pub struct Lock {
-    marked: Vec<(Element, &'static str)>,
+    buttons: Vec<Element>,
+    fields: Vec<Element>,
     entries: Snapshot,
-    /// The button that had the focus, and the status line that holds it meanwhile.
+    /// The button that had the focus, and the status line's message, which holds it meanwhile.
     focus: Option<(Element, Element)>,
 }
 
 impl Lock {
     pub fn new(form: &Form) -> Self {
-        let buttons = form.submit_buttons();
+        let (buttons, fields) = (
+            form.submit_buttons(),
+            controls::visible_fields(&form.element),
+        );
+        let (active, message) = (active_element(), form.status_message());
+        let is_in_line = call(&form.status_line(), "contains", &[active_element()]).is_truthy();
+        let loses_focus = message.is_object() && (is_in_line || buttons.contains(&active));
+        if loses_focus {
+            give_focus(&message);
+        }
+        mark(&buttons, "disabled");
         // A disabled field would lose the focus, and drop out of the form's data.
-        let mut fields = controls::fields(&form.element);
-        fields.retain(|field| controls::kind(field) != "hidden");
-        let loses_focus = |active: &Element| {
-            let line = closest(active, STATUS_SELECTOR);
-            buttons.contains(active) || line.is_some_and(|line| form.status_line() == Some(line))
-        };
-        let active = document().active_element().filter(loses_focus);
-        let focus = active.zip(form.status_message());
-        if let Some((_, message)) = &focus {
-            give_focus(message);
-        }
-        let to_disable = buttons.into_iter().map(|button| (button, "disabled"));
-        let to_freeze = fields.iter().map(|field| (field.clone(), "readonly"));
-        let mut marked: Vec<_> = to_disable.chain(to_freeze).collect();
-        marked.retain(|(control, name)| attribute(control, name).is_none());
-        for (control, name) in &marked {
-            set_attribute(control, name, Some(MARK));
-        }
+        mark(&fields, "readonly");
         Self {
-            marked,
-            entries: Snapshot::of(fields),
-            focus,
+            entries: Snapshot::of(&fields),
+            buttons,
+            fields,
+            focus: loses_focus.then_some((active, message)),
         }
     }
 
@@ -57,19 +50,36 @@ impl Lock {
 
 impl Drop for Lock {
     fn drop(&mut self) {
-        for (control, name) in &self.marked {
-            if attribute(control, name).as_deref() == Some(MARK) {
-                set_attribute(control, name, None);
-            }
-        }
+        unmark(&self.buttons, "disabled");
+        unmark(&self.fields, "readonly");
         // The person may have moved the focus since.
         if let Some((button, message)) = &self.focus
             && controls::is_submit_button(button)
-            && document().active_element().as_ref() == Some(message)
+            && active_element() == *message
         {
             give_focus(button);
         }
     }
+}
+
+fn mark(controls: &[Element], name: &str) {
+    for control in controls {
+        if !has_attribute(control, name) {
+            set_attribute(control, name, MARK);
+        }
+    }
+}
+
+fn unmark(controls: &[Element], name: &str) {
+    for control in controls {
+        if attribute(control, name).as_deref() == Some(MARK) {
+            remove_attribute(control, name);
+        }
+    }
+}
+
+fn active_element() -> Element {
+    get(&document(), "activeElement")
 }
 
 fn give_focus(element: &Element) {

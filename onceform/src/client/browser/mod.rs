@@ -1,5 +1,6 @@
 //! Guards `<form>` elements: [`mount`] ties one to a driver, which runs its machine.
 
+mod batch;
 mod controls;
 mod deliver;
 mod dom;
@@ -8,6 +9,7 @@ mod events;
 mod field_errors;
 mod fields;
 mod form;
+pub mod js;
 mod lock;
 mod naming;
 mod net;
@@ -19,21 +21,32 @@ use std::{
     rc::Rc,
 };
 
-use web_sys::{Element, FormData};
+use wasm_bindgen::JsValue;
 
 pub use self::{
     controls::keep_through_hydration,
     deliver::navigate,
-    dom::{attribute, closest, get, set, set_attribute, text},
-    status_line::show_status,
+    dom::{attribute, closest, remove_attribute},
+    events::{listen, recall},
+    net::Submit,
+    status_line::{LineTexts, show_status},
 };
-use self::{driver::Driver, form::Form};
+use self::{
+    dom::{Element, has_attribute},
+    driver::Driver,
+    form::Form,
+    js::now,
+};
 use super::{
     machine::Event,
     markup::PREFIX_ATTRIBUTE,
     status::{Line, Status},
-    wire::Answer,
+    wire::{Answer, Redirect},
 };
+
+/// Only a Leptos form comes from the server with its state, or has records of version 1. The
+/// standalone module is built without the code for those.
+const WITH_LEPTOS: bool = cfg!(feature = "leptos");
 
 /// Whoever owns a form, and shows what becomes of it.
 pub trait Host {
@@ -41,12 +54,16 @@ pub trait Host {
     fn show(&self, line: Line);
     /// This share of an upload has been sent.
     fn progress(&self, share: f64);
-    /// The form became busy with these fields, which are missing if a file is among them.
-    fn begin(&self, fields: Option<FormData>);
+    /// The form became busy with this `FormData`, which is missing if a file is among the fields.
+    fn begin(&self, fields: Option<JsValue>);
     /// It is no longer busy. `ran` says whether the handler was reached.
     fn end(&self, ran: bool, answer: Option<&Answer>);
-    /// Follows a server function's redirect.
-    fn route(&self, location: &str);
+    /// Follows an answer's redirect, which is relative to the URL `from`.
+    fn redirect(&self, redirect: &Redirect, from: &str);
+    /// Sends an attempt. A page's own library may add to it.
+    fn send(&self, submit: &Submit) {
+        submit.send();
+    }
 }
 
 pub struct Settings {
@@ -59,9 +76,12 @@ pub struct Settings {
     /// The prefix to use until a server-rendered form has named it.
     pub default_prefix: &'static str,
     pub repeatable: bool,
+    pub reset_on_success: bool,
     pub retries: u32,
     pub slow_after_ms: u32,
     pub timeout_ms: u32,
+    /// The token that a form which is no `OnceForm` came with.
+    pub token: Option<String>,
     /// The result of the native submit that led to this page.
     pub result: Option<Status>,
     /// That submit's token, unless it did nothing.
@@ -96,7 +116,7 @@ pub fn mount(element: Element, settings: Settings, host: Box<dyn Host>) -> u32 {
         saved::sweep();
         events::listen();
     }
-    let from_server = attribute(&element, PREFIX_ATTRIBUTE).is_some();
+    let from_server = WITH_LEPTOS && has_attribute(&element, PREFIX_ATTRIBUTE);
     let mount = Rc::new(Mount {
         id,
         form: Rc::new(Form::new(element, settings, host)),
@@ -108,14 +128,22 @@ pub fn mount(element: Element, settings: Settings, host: Box<dyn Host>) -> u32 {
     } else {
         // A router changes the address, which names the form's page, after it mounts a view.
         let mount = Rc::downgrade(&mount);
-        let start = move || drop(mount.upgrade().map(|mount| mount.driver()));
-        dom::after(0, Box::new(start)).forget();
+        let start = move |_| drop(mount.upgrade().map(|mount| mount.driver()));
+        js::after(0, Box::new(start));
     }
     id
 }
 
 pub fn unmount(id: u32) {
     unmount_where(&|mount| mount.id == id);
+}
+
+/// Submits a form whose submit `event` the page's own library has taken. `entries` are the pairs
+/// that the library would send, and whether as multipart.
+pub fn submit(id: u32, event: &JsValue, entries: Option<(JsValue, bool)>) {
+    if let Some(mount) = mounts().iter().find(|mount| mount.id == id) {
+        mount.driver().submit(event, entries);
+    }
 }
 
 /// Makes a spent form ready for a new submission.
@@ -131,7 +159,7 @@ fn mounts() -> Vec<Rc<Mount>> {
 }
 
 fn unmount_where(is_gone: &dyn Fn(&Mount) -> bool) {
-    let now = js_sys::Date::now();
+    let now = now();
     PARKED.with_borrow_mut(|parked| parked.retain(|driver| !driver.machine().is_abandoned(now)));
     for mount in mounts().iter().filter(|mount| is_gone(mount)) {
         MOUNTS.with_borrow_mut(|mounts| mounts.retain(|other| other.id != mount.id));
@@ -154,7 +182,7 @@ impl Mount {
             let index = (parked.iter()).position(|driver| driver.machine().key() == start.key);
             index.map(|index| parked.remove(index))
         });
-        let parked = parked.filter(|old| !old.machine().may_be_anothers(js_sys::Date::now()));
+        let parked = parked.filter(|old| !old.machine().may_be_anothers(now()));
         // The driver is in its place first, since its first step may run the app's handlers.
         if let Some(driver) = parked {
             let _ = self.driver.set(driver.clone());

@@ -1,14 +1,15 @@
 //! Names a form within its page, and across reloads.
 
 use super::{
-    controls::{self, kind},
-    dom::{attribute, document, get, select, set_attribute, text, window},
+    controls::{self, is_hidden},
+    dom::{attribute, document, remove_attribute, select, set_attribute},
     fields::is_version,
     form::Form,
+    js::{digits, global, text},
     mounts,
 };
 use crate::{
-    client::markup::{self, ID_ATTRIBUTE},
+    client::markup::{self, ID_ATTRIBUTE, split_at_first},
     protocol::{FORM_FIELD, PAGE_FIELD, RESULT_PARAMETER, changes_by_itself, is_secret},
 };
 
@@ -22,16 +23,17 @@ impl Form {
 
     /// Gives an id to a form that the server didn't render.
     pub fn name_itself(&self) {
-        set_attribute(&self.element, ID_ATTRIBUTE, None);
-        let (family, taken) = (&self.settings.family, self.siblings());
-        let is_free = |&number: &usize| {
-            // A server-rendered form may not have been mounted yet.
-            !taken.contains(&Some(number)) && count("=", &markup::id(family, number)) == 0
-        };
-        let number = (0..).find(is_free).unwrap_or_default();
+        remove_attribute(&self.element, ID_ATTRIBUTE);
+        let mut number = 0;
+        // A server-rendered form may not have been mounted yet.
+        while self.any_sibling(&|other| other.number.get() == Some(number))
+            || count("=", &id(&self.settings.family, number)) > 0
+        {
+            number += 1;
+        }
         self.number.set(Some(number));
-        let id = markup::id(family, number);
-        set_attribute(&self.element, ID_ATTRIBUTE, Some(&id));
+        let id = id(&self.settings.family, number);
+        set_attribute(&self.element, ID_ATTRIBUTE, &id);
         self.set_field(FORM_FIELD, &id);
         self.set_field(PAGE_FIELD, &address());
     }
@@ -41,12 +43,12 @@ impl Form {
         let mut key = [KEY_PREFIX, &self.id(), " ", &address()].concat();
         let fields = controls::fields(&self.element);
         // The rows of a list shift, and hidden fields are what tells them apart.
-        if self.has_siblings() || fields.iter().all(|field| kind(field) == "hidden") {
+        if self.has_siblings() || fields.iter().all(is_hidden) {
             for field in &fields {
                 let (name, value) = (text(field, "name"), text(field, "value"));
                 let is_steady = !is_version(field) && !changes_by_itself(&name);
-                if kind(field) == "hidden" && is_steady && !is_secret(&name, "hidden", "", &value) {
-                    key.extend([" ", &value]);
+                if is_hidden(field) && is_steady && !is_secret(&name, "hidden", "", &value) {
+                    key = key + " " + &value;
                 }
             }
         }
@@ -56,16 +58,16 @@ impl Form {
     /// The key of a version 1 record. It ignored the action's query, so it is no good where forms
     /// differ only in that.
     pub fn old_key(&self) -> Option<String> {
-        let family = self.settings.family.split('_').next()?;
+        let family = split_at_first(&self.settings.family, b'_').0;
         let has_query = family != self.settings.family;
         if has_query && count("^=", family) > 1 {
             return None;
         }
-        let id = markup::id(family, self.number.get()?);
+        let id = id(family, self.number.get()?);
         let mut key = ["onceform ", &id, " ", &address()].concat();
         if self.has_siblings() {
-            for field in self.all("[type=hidden]:not([name^=onceform_])") {
-                key.extend([" ", &text(&field, "value")]);
+            for field in &self.all("[type=hidden]:not([name^=onceform_])") {
+                key = key + " " + &text(field, "value");
             }
         }
         Some(key)
@@ -73,20 +75,22 @@ impl Form {
 
     fn has_siblings(&self) -> bool {
         let family = [&self.settings.family, "-"].concat();
-        count("^=", &family) > count("=", &self.id()) || !self.siblings().is_empty()
+        count("^=", &family) > count("=", &self.id()) || self.any_sibling(&|_| true)
     }
 
-    /// The numbers of the other mounted forms in this one's family.
-    fn siblings(&self) -> Vec<Option<usize>> {
-        let is_sibling = |other: &Form| {
+    /// Whether this holds for another mounted form in this one's family.
+    fn any_sibling(&self, test: &dyn Fn(&Form) -> bool) -> bool {
+        mounts().iter().map(|mount| &*mount.form).any(|other| {
             other.settings.family == self.settings.family
                 && !std::ptr::eq(other, self)
                 && (other.is_connected() || !self.is_connected())
-        };
-        let mut siblings = mounts();
-        siblings.retain(|mount| is_sibling(&mount.form));
-        siblings.iter().map(|it| it.form.number.get()).collect()
+                && test(other)
+        })
     }
+}
+
+fn id(family: &str, number: usize) -> String {
+    markup::id(family, &digits(number as f64))
 }
 
 /// How many forms of the document have an id that compares so.
@@ -97,12 +101,14 @@ fn count(operator: &str, id: &str) -> usize {
 
 /// The page's path and query, without the parameter that shows a native result.
 pub fn address() -> String {
-    let location = get(&window(), "location");
+    let location = global("location");
     let (mut address, query) = (text(&location, "pathname"), text(&location, "search"));
-    let mut joint = "?";
-    for pair in query.get(1..).unwrap_or_default().split('&') {
-        if !query.is_empty() && pair.split('=').next() != Some(RESULT_PARAMETER) {
-            address.extend([joint, pair]);
+    let (mut joint, mut rest) = ("?", split_at_first(&query, b'?').1);
+    while !rest.is_empty() {
+        let pair;
+        (pair, rest) = split_at_first(rest, b'&');
+        if split_at_first(pair, b'=').0 != RESULT_PARAMETER {
+            address = address + joint + pair;
             joint = "&";
         }
     }

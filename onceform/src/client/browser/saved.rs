@@ -6,14 +6,16 @@
 
 use std::cell::RefCell;
 
-use js_sys::{Array, Date, JSON, Object};
 use wasm_bindgen::JsValue;
-use web_sys::Storage;
 
 use super::{
-    dom::{get, items, number, text, window},
+    WITH_LEPTOS,
     fields::{Fields, entries},
     form::Form,
+    js::{
+        array, call, call_static, equals, flag, get, global, items, now, number, string, text,
+        try_call,
+    },
     naming::KEY_PREFIX,
 };
 use crate::client::machine::{Run, Saved, Tab};
@@ -22,22 +24,22 @@ const VERSION: f64 = 2.0;
 const RUN_KEY: &str = "onceform-presses";
 
 thread_local! {
-    static TAB: RefCell<Tab> = RefCell::default();
+    static TAB: RefCell<Tab> = const { RefCell::new(Tab::NEW) };
 }
 
 /// What an earlier page left for this form.
 pub fn load(key: &str, form: &Form) -> Option<(Saved, Fields)> {
-    let record = read(key).filter(|record| get(record, "0") == VERSION);
-    if let Some(record) = record.filter(|record| get(record, "8") == form.settings.url) {
+    let record = read(key);
+    if number(&record, "0") == VERSION && equals(&record, "8", &form.settings.url) {
         return Some((parse(&record), parse_fields(&record, form)?));
     }
-    let old_key = form.old_key()?;
-    let record = read(&old_key).filter(|record| get(record, "0") == 1.0)?;
+    let old_key = WITH_LEPTOS.then(|| form.old_key())??;
+    let record = Some(read(&old_key)).filter(|record| number(record, "0") == 1.0)?;
     forget(&old_key);
     // It says neither when it was sent nor where to, so it may only be asked about.
     let saved = Saved {
         trying: false,
-        lived_at: Date::now(),
+        lived_at: now(),
         ..parse(&record)
     };
     let fields = parse_fields(&record, form)?;
@@ -48,24 +50,24 @@ pub fn load(key: &str, form: &Form) -> Option<(Saved, Fields)> {
 fn parse(record: &JsValue) -> Saved {
     Saved {
         token: get(record, "1").as_string(),
-        shared: get(record, "2").is_truthy(),
-        trying: get(record, "3").is_truthy(),
-        partial: get(record, "4").is_falsy(),
+        shared: flag(record, "2"),
+        trying: flag(record, "3"),
+        partial: !flag(record, "4"),
         button: text(record, "5"),
         user: text(record, "7"),
         lived_at: number(record, "9"),
         answered_at: get(record, "10").as_f64(),
-        again: get(record, "11").is_truthy(),
-        borrowed: get(record, "13").is_truthy(),
+        again: flag(record, "11"),
+        borrowed: flag(record, "13"),
     }
 }
 
 fn parse_fields(record: &JsValue, form: &Form) -> Option<Fields> {
-    let pairs = Some(get(record, "6")).filter(Array::is_array)?;
+    let pairs = Some(get(record, "6")).filter(JsValue::is_object)?;
     let mut fields = Fields {
         entries: entries(&pairs),
         button: text(record, "5"),
-        multipart: get(record, "12").is_truthy(),
+        multipart: flag(record, "12"),
         secrets: Vec::new(),
     };
     fields.find_secrets(&form.element);
@@ -73,8 +75,8 @@ fn parse_fields(record: &JsValue, form: &Form) -> Option<Fields> {
 }
 
 pub fn store(key: &str, saved: &Saved, fields: &Fields, form: &Form) {
-    let attempt = |pairs: Array| {
-        let whole = !saved.partial && pairs.length() as usize == fields.entries.len();
+    let attempt = |pairs: &[JsValue]| {
+        let whole = !saved.partial && pairs.len() == fields.entries.len();
         let record = [
             VERSION.into(),
             saved.token.as_deref().into(),
@@ -82,7 +84,7 @@ pub fn store(key: &str, saved: &Saved, fields: &Fields, form: &Form) {
             saved.trying.into(),
             whole.into(),
             saved.button.as_str().into(),
-            pairs.into(),
+            array(pairs),
             saved.user.as_str().into(),
             form.settings.url.as_str().into(),
             saved.lived_at.into(),
@@ -94,21 +96,20 @@ pub fn store(key: &str, saved: &Saved, fields: &Fields, form: &Form) {
         write(key, &record)
     };
     // Past the storage quota, the token alone still prevents a second run.
-    attempt(fields.storable()).or_else(|| attempt(Array::new()));
+    if !attempt(&fields.storable()) {
+        attempt(&[]);
+    }
 }
 
 pub fn forget(key: &str) {
-    if let Some(storage) = storage() {
-        let _ = storage.remove_item(key);
-    }
+    call(&storage(), "removeItem", &[key.into()]);
 }
 
 /// Removes expired submissions, whichever page left them.
 pub fn sweep() {
-    let keys = storage().map(|storage| items(&Object::keys(&storage)));
-    for key in keys.iter().flatten().filter_map(JsValue::as_string) {
-        let is_expired = |record: JsValue| parse(&record).is_expired(Date::now());
-        if key.starts_with(KEY_PREFIX) && read(&key).is_none_or(is_expired) {
+    for key in &items(&call_static("Object", "keys", &storage())) {
+        let key = string(key.clone());
+        if key.starts_with(KEY_PREFIX) && parse(&read(&key)).is_expired(now()) {
             forget(&key);
         }
     }
@@ -116,25 +117,40 @@ pub fn sweep() {
 
 /// Takes up the run of presses where the tab's last page left it.
 pub fn load_run() {
-    if storage().is_some() {
-        let run = read(RUN_KEY).map(|record| Run {
-            spot: get(&record, "0").as_f64().zip(get(&record, "1").as_f64()),
-            sent_at: number(&record, "2"),
-            pressed_at: number(&record, "3"),
-            key: text(&record, "4"),
-            token: get(&record, "5").as_string(),
-        });
+    if storage().is_object() {
+        let run = Some(read(RUN_KEY))
+            .filter(JsValue::is_object)
+            .map(|record| Run {
+                spot: get(&record, "0").as_f64().zip(get(&record, "1").as_f64()),
+                sent_at: number(&record, "2"),
+                pressed_at: number(&record, "3"),
+                key: text(&record, "4"),
+                token: get(&record, "5").as_string(),
+            });
         TAB.with_borrow_mut(|tab| tab.run = run);
     }
 }
 
-/// Lends out the tab, and saves its run if that changes.
-pub fn with_tab(change: &mut dyn FnMut(&mut Tab)) {
-    TAB.with_borrow_mut(|tab| {
-        let before = tab.run.clone();
-        change(tab);
-        match &tab.run {
-            run if *run == before => {}
+/// The tab, on loan. Dropping this gives it back, and saves its run if that has changed.
+pub struct TabLoan {
+    pub tab: Tab,
+    run_before: Option<Run>,
+}
+
+impl TabLoan {
+    pub fn new() -> Self {
+        let tab = TAB.with_borrow_mut(|tab| std::mem::replace(tab, Tab::NEW));
+        Self {
+            run_before: tab.run.clone(),
+            tab,
+        }
+    }
+}
+
+impl Drop for TabLoan {
+    fn drop(&mut self) {
+        match &self.tab.run {
+            run if *run == self.run_before => {}
             None => forget(RUN_KEY),
             Some(run) => {
                 let record = [
@@ -148,18 +164,22 @@ pub fn with_tab(change: &mut dyn FnMut(&mut Tab)) {
                 write(RUN_KEY, &record);
             }
         }
-    });
+        TAB.with_borrow_mut(|tab| std::mem::swap(tab, &mut self.tab));
+    }
 }
 
-fn read(key: &str) -> Option<JsValue> {
-    JSON::parse(&storage()?.get_item(key).ok()??).ok()
+/// A record that is missing or broken has no members.
+fn read(key: &str) -> JsValue {
+    call_static("JSON", "parse", &call(&storage(), "getItem", &[key.into()]))
 }
 
-fn write(key: &str, record: &[JsValue]) -> Option<()> {
-    let json = JSON::stringify(&Array::from_iter(record)).ok()?;
-    storage()?.set_item(key, &String::from(json)).ok()
+/// Returns whether there was room for it.
+fn write(key: &str, record: &[JsValue]) -> bool {
+    let json = call_static("JSON", "stringify", &array(record));
+    try_call(&storage(), "setItem", &[key.into(), json]).is_some()
 }
 
-fn storage() -> Option<Storage> {
-    window().session_storage().ok()?
+/// It is `undefined` where the browser blocks it.
+fn storage() -> JsValue {
+    global("sessionStorage")
 }

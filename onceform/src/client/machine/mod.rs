@@ -37,6 +37,8 @@ pub enum Event {
     Restored(Content),
     /// The app reset the form.
     Reset,
+    /// The form is about to clear itself after a success, whose message stays.
+    Clear,
     /// The tab is visible or online again.
     Wake,
     /// The page is being left or reloaded.
@@ -248,6 +250,7 @@ impl Machine {
             (Event::StatusButton { ticked }, _) => return self.press_status_button(ticked, tab),
             (Event::Edit(content), _) => return self.edit(content),
             (Event::Reset, _) => return self.reset(),
+            (Event::Clear, _) => return self.clear(),
             (Event::Wake, _) => return self.wake(waiting),
             (Event::Heard(heard), _) => return self.heard(heard),
             (Event::Timer, Stage::Idle) => return self.fetch_token(),

@@ -18,7 +18,9 @@ impl Machine {
             _ if meant => self.send_as_meant(press, tab),
             Stage::Held if is_anothers_run && self.may_yet_run() => self.block(),
             Stage::Held => self.send(press, tab),
-            Stage::Idle if same_gesture && self.status == Status::Ready => Step::default(),
+            Stage::Idle if same_gesture && matches!(self.status, Status::Ready | Status::Done) => {
+                Step::default()
+            }
             Stage::Idle => self.submit_idle(press, tab),
             Stage::Spent(_) if self.rules.repeatable && !self.submission.redirected => {
                 if same_gesture {
@@ -213,6 +215,12 @@ impl Machine {
             Stage::Spent(_) | Stage::Held => {}
         }
         Step::default()
+    }
+
+    pub(super) fn clear(&mut self) -> Step {
+        let step = self.reset();
+        self.status = Status::Done;
+        step
     }
 
     fn rearm(&mut self) -> Step {

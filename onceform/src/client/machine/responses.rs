@@ -72,6 +72,8 @@ impl Machine {
             Heard::NotFromGuard(404) if self.token().is_none() => {
                 self.not_run(Status::Misconfigured)
             }
+            // It gets its token when it is sent.
+            Heard::Deferred => self.run(Task::Rest),
             _ => self.back_off(0).unwrap_or_else(|| self.run(Task::Rest)),
         }
     }
@@ -96,6 +98,7 @@ impl Machine {
                 retry_after_ms,
             } => self.refused(&problem, retry_after_ms),
             Heard::NotFromGuard(status) => self.not_from_guard(status),
+            Heard::Deferred => self.fetch_token(),
             Heard::OriginRefused => self.give_up(Status::OriginRefused),
             Heard::NoResponse { offline: false } => {
                 self.left_open();

@@ -40,7 +40,6 @@ pub struct Run {
     pub token: Option<String>,
 }
 
-#[derive(Default)]
 pub struct Tab {
     /// This outlives the page, in storage.
     pub run: Option<Run>,
@@ -52,6 +51,14 @@ pub struct Tab {
 }
 
 impl Tab {
+    pub const NEW: Self = Self {
+        run: None,
+        press: None,
+        ticked_at: None,
+        submissions: 0,
+        latest_effect: 0,
+    };
+
     /// Returns whether the input is a deliberate press or key, and no part of a run.
     pub fn input(&mut self, input: Input, now: f64) -> bool {
         self.run.take_if(|run| now - run.pressed_at > RUN_MS);

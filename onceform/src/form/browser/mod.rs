@@ -20,7 +20,8 @@ use leptos::{
         redirect::{call_redirect_hook, set_redirect_hook},
     },
 };
-use web_sys::{Element, FormData};
+use wasm_bindgen::JsValue;
+use web_sys::Element;
 
 use self::pending::Pending;
 use super::{
@@ -29,9 +30,9 @@ use super::{
     opening::{FAMILY_ATTRIBUTE, Opening, REPLY_ATTRIBUTE, family},
 };
 use crate::client::{
-    browser::{self as client, Host, Settings},
+    browser::{self as client, Host, LineTexts, Settings},
     status::Line,
-    wire::Answer,
+    wire::{Answer, Redirect},
 };
 
 /// In the browser, a form holds its id by being in the document.
@@ -57,7 +58,7 @@ pub fn open(target: &Target, options: &FormOptions) -> (Opening, Seat) {
     let selector = ["[", FAMILY_ATTRIBUTE, "='", &family, "']"].concat();
     let mut opening = None;
     if let Ok(Some(form)) = document().query_selector(&selector) {
-        client::set_attribute(&form, FAMILY_ATTRIBUTE, None);
+        client::remove_attribute(&form, FAMILY_ATTRIBUTE);
         opening = client::attribute(&form, REPLY_ATTRIBUTE).and_then(|reply| decode(&reply));
         client::keep_through_hydration(&form, opening.is_some());
     }
@@ -107,7 +108,14 @@ pub fn follow_status(node_ref: NodeRef<html::Div>, form: FormHandle) {
     Effect::new(move || {
         if let Some(element) = node_ref.get() {
             let checkbox = (form.core().options.checkbox)();
-            client::show_status(&element, form.line.get(), &form.words(), &checkbox);
+            let (line, words) = (form.line.get(), form.words());
+            let texts = LineTexts {
+                message: &words.message,
+                button: &words.button,
+                label: &checkbox.label,
+                reminder: &checkbox.reminder,
+            };
+            client::show_status(&element, line, &texts);
         }
     });
 }
@@ -121,9 +129,11 @@ fn settings(core: &Core, form: &Element) -> Settings {
         prefix: options.prefix.clone(),
         default_prefix: get_server_url(),
         repeatable: options.repeatable,
+        reset_on_success: options.reset_on_success,
         retries: options.retries,
         slow_after_ms: milliseconds(options.slow_after),
         timeout_ms: milliseconds(options.timeout),
+        token: None,
         result: opening.reply.as_ref().map(|_| opening.line().status),
         spent: opening.spent.clone(),
         // The islands router began to listen before any WASM had loaded.
@@ -148,8 +158,8 @@ impl Host for Signals {
         self.core.set_progress.try_set(Some(share));
     }
 
-    fn begin(&self, fields: Option<FormData>) {
-        let pending = untrack(|| Pending::new(&self.core.target, &fields?));
+    fn begin(&self, fields: Option<JsValue>) {
+        let pending = untrack(|| Pending::new(&self.core.target, &fields?.into()));
         self.pending.replace(pending);
     }
 
@@ -167,7 +177,11 @@ impl Host for Signals {
         }));
     }
 
-    fn route(&self, location: &str) {
+    fn redirect(&self, redirect: &Redirect, from: &str) {
+        let location = match redirect {
+            Redirect::Routed(location) => location,
+            Redirect::Plain(location) => return client::navigate(location, from),
+        };
         // A router has set its own hook by now, if the app has one.
         let _ = set_redirect_hook(|location| client::navigate(location, "/"));
         call_redirect_hook(location);

@@ -11,7 +11,7 @@ use wasm_bindgen::{JsCast, JsValue, closure::Closure};
 use web_sys::{FormData, Url};
 
 use crate::{
-    client::browser::{get, set, text},
+    client::browser::js::{get, set, text},
     form::Target,
 };
 
@@ -38,7 +38,7 @@ impl Pending {
 
         // Tasks are first polled in the order they are spawned, with no page script between.
         let replace_fetch =
-            |with: JsValue| spawn_local(async move { set(&window(), "fetch", &with) });
+            |with: JsValue| spawn_local(async move { set(&window(), "fetch", with) });
         replace_fetch(stand_in);
         let dispatch = action.dispatch(fields);
         replace_fetch(restored.into());

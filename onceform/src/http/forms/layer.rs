@@ -155,6 +155,9 @@ impl Forms {
         }
         let (parts, body) = request.into_parts();
         let page = Page::new(self, &parts);
+        if let Some(asset) = super::assets::serve(&page, &parts) {
+            return Box::pin(std::future::ready(Ok(asset)));
+        }
         match token_routes::find(&page, &parts) {
             Some(_) if page.forms().mounts.names_users() => {
                 Box::pin(ask_user_layer(page, Request::from_parts(parts, body), app))

@@ -1,5 +1,6 @@
 //! Forms: the outermost layer, and the guard on each form's route.
 
+mod assets;
 mod browser;
 mod deliver;
 mod intent;

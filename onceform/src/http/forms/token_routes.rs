@@ -1,8 +1,11 @@
 //! What the layer answers by itself: a token, and what became of one.
 
+use std::borrow::Cow;
+
 use axum::response::{IntoResponse, Response};
 use base64::{Engine as _, engine::general_purpose::STANDARD};
 use bytes::Bytes;
+use futures_util::future::join_all;
 use http::{HeaderValue, Method, header, request::Parts};
 use serde::Serialize;
 
@@ -10,7 +13,10 @@ use super::{Page, browser::TOKEN};
 use crate::{
     engine::{Denied, Standing, telemetry},
     http::{Refusal, kept},
-    protocol::{Code, KeptResponse, Progress, RECEIPT_PATH, Report, TOKEN_PATH, USER_HEADER},
+    protocol::{
+        Code, Grant, KeptResponse, MAX_BATCH, Progress, RECEIPT_PATH, Report, TOKEN_PATH,
+        USER_HEADER,
+    },
 };
 
 pub(super) enum TokenRoute {
@@ -40,32 +46,75 @@ impl TokenRoute {
 }
 
 async fn token(page: Page, parts: Parts) -> Result<Response, Refusal> {
-    let parameter = |name| {
-        let mut pairs = form_urlencoded::parse(parts.uri.query().unwrap_or_default().as_bytes());
-        pairs.find_map(|(key, value)| (key == name).then_some(value))
+    let query = parts.uri.query().unwrap_or_default().as_bytes();
+    let values = |name| {
+        form_urlencoded::parse(query).filter_map(move |(key, value)| (key == name).then_some(value))
     };
-    let url = parameter("action");
-    let url = url.as_deref().map(str::trim);
+    let is_set = |name| values(name).next().is_some_and(|value| value == "1");
+    let held = parts.headers.get(&TOKEN).map(HeaderValue::as_bytes);
+    let held = held.unwrap_or_default();
+    let mut response = if is_set("batch") {
+        let urls: Vec<_> = values("action").take(MAX_BATCH + 1).collect();
+        batch(&page, &urls, held).await?
+    } else {
+        let url = values("action").next();
+        json(&grant(&page, url.as_deref(), held, is_set("confirm")).await?)
+    };
+    page.set_cookie(response.headers_mut());
+    let user = page.user_mark().map(|user| [(USER_HEADER, user)]);
+    Ok((user, response).into_response())
+}
+
+/// A new token for `url`, or a later one for the submission of `held`.
+async fn grant(
+    page: &Page,
+    url: Option<&str>,
+    held: &[u8],
+    confirmed: bool,
+) -> Result<Grant, Refusal> {
+    let url = url.map(str::trim);
     let action = url
         .map(|url| page.action(url).ok_or(Code::ActionUnguarded))
         .transpose()?;
     let (engine, holder) = (page.engine(), &page.holder());
-    let (token, state) = match parts.headers.get(&TOKEN).filter(|held| !held.is_empty()) {
-        Some(held) => {
-            let held = page.verify(held.as_bytes(), url)?;
-            let confirmed = parameter("confirm").is_some_and(|value| value == "1");
-            engine.renew(&held, confirmed).await?
-        }
-        None => {
-            let minted = engine.mint(action.ok_or(Code::ActionUnguarded)?, holder)?;
-            (engine.arm(minted).await?, Progress::Unsent)
-        }
+    let (token, state) = if held.is_empty() {
+        let minted = engine.mint(action.ok_or(Code::ActionUnguarded)?, holder)?;
+        (engine.arm(minted).await?, Progress::Unsent)
+    } else {
+        engine.renew(&page.verify(held, url)?, confirmed).await?
     };
     telemetry::outcome("form", "token-given");
-    let mut response = json(&engine.grant(&token, holder, state));
-    page.set_cookie(response.headers_mut());
-    let user = page.user_mark().map(|user| [(USER_HEADER, user)]);
-    Ok((user, response).into_response())
+    Ok(engine.grant(&token, holder, state))
+}
+
+/// Answers for each form of a page as for that form alone, so that one's refusal stops no other.
+async fn batch(page: &Page, urls: &[Cow<'_, str>], held: &[u8]) -> Result<Response, Refusal> {
+    if urls.len() > MAX_BATCH {
+        return Err(Refusal::too_large("batch", MAX_BATCH, "tokens"));
+    }
+    let mut held = held.split(|&byte| byte == b',').map(<[u8]>::trim_ascii);
+    let mut grants = Vec::new();
+    for url in urls {
+        grants.push(grant(
+            page,
+            Some(url),
+            held.next().unwrap_or_default(),
+            false,
+        ));
+    }
+    let (mut items, mut retry_after) = (Vec::new(), None);
+    for grant in join_all(grants).await {
+        let answer = match grant {
+            Ok(grant) => json(&grant),
+            Err(refusal) => refusal.counted("form").into_response(),
+        };
+        retry_after = retry_after.max(answer.headers().get(header::RETRY_AFTER).cloned());
+        let item = axum::body::to_bytes(answer.into_body(), usize::MAX).await;
+        items.push(item.map_err(|_| Refusal::overloaded())?);
+    }
+    let list = [&b"["[..], &items.join(&b","[..]), b"]"].concat();
+    let retry_after = retry_after.map(|seconds| [(header::RETRY_AFTER, seconds)]);
+    Ok((retry_after, json_bytes(list)).into_response())
 }
 
 async fn receipt(page: Page, parts: Parts) -> Result<Response, Refusal> {
@@ -112,14 +161,14 @@ fn describe(result: &Bytes) -> Option<KeptResponse> {
 }
 
 fn json(value: &impl Serialize) -> Response {
+    json_bytes(serde_json::to_vec(value).expect("the protocol's messages are plain data"))
+}
+
+fn json_bytes(body: Vec<u8>) -> Response {
     let headers = [
         (header::CONTENT_TYPE, "application/json"),
         (header::CACHE_CONTROL, "no-store"),
     ];
     let headers = headers.map(|(name, value)| (name, HeaderValue::from_static(value)));
-    (
-        headers,
-        serde_json::to_vec(value).expect("the protocol's messages are plain data"),
-    )
-        .into_response()
+    (headers, body).into_response()
 }
