@@ -1,7 +1,7 @@
 //! Settings and their defaults.
 
 use std::{
-    sync::Arc,
+    sync::{Arc, Once},
     time::{Duration, SystemTime},
 };
 
@@ -143,8 +143,9 @@ impl Builder {
         self
     }
 
-    /// Called each time a sender is told that its outcome is unknown, so that someone can check
-    /// and [`settle`](Onceform::settle) it. It must not block.
+    /// Called for a run that was cut short, so that someone can check and
+    /// [`settle`](Onceform::settle) it: when a server finds it in the store, and each time that a
+    /// sender is told that its outcome is unknown. It must not block.
     pub fn on_unknown(mut self, hook: impl Fn(SubmissionId) + Send + Sync + 'static) -> Self {
         self.settings.on_unknown = Box::new(hook);
         self
@@ -195,10 +196,14 @@ impl Builder {
             live_tokens: Default::default(),
             note_kib: Default::default(),
             likely_generation: Default::default(),
+            watching: Once::new(),
+            finishers: Default::default(),
             settings,
         };
+        let engine = Arc::new(engine);
+        engine.watch_for_lapses();
         Onceform {
-            engine: Arc::new(engine),
+            engine,
             mounts: Arc::default(),
         }
     }

@@ -130,6 +130,7 @@ impl Submission {
     /// Must be polled to its end, or a claim may be left with no run: see [`Self::detached`].
     pub(crate) async fn claim(&self) -> Result<Claimed, Denied> {
         let (engine, attempt) = (self.engine(), self.attempt());
+        engine.watch_for_lapses();
         let token = attempt.door.token();
         let late = matches!(attempt.door, Door::Form { late: true, .. });
         // The first guess is the usual case, so that one swap settles it.
@@ -224,6 +225,7 @@ impl Submission {
         // A token that an old snapshot brought back looks like any other until now.
         let revived = claim.is_for_form() && generation != seen_in;
         self.set_resumed(resumed || revived);
+        self.set_keys_cover_content(claim.keys_cover_content);
         let lease = Lease::new(self.clone(), claim, slot);
         if revived && !self.attempt().resumable {
             Box::pin(lease.free()).await;

@@ -12,6 +12,11 @@ pub(crate) fn hash_parts<const N: usize>(parts: &[&[u8]]) -> [u8; N] {
     truncate(blake3::hash(&framed).as_bytes())
 }
 
+/// The same hash as 32 hex digits, which any service takes as an idempotency key.
+pub(crate) fn hex_key(parts: &[&[u8]]) -> String {
+    format!("{:032x}", u128::from_be_bytes(hash_parts(parts)))
+}
+
 /// Appends bytes after their length, which takes one byte when it is short.
 #[inline]
 pub(crate) fn frame(out: &mut Vec<u8>, bytes: &[u8]) {

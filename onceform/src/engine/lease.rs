@@ -26,8 +26,10 @@ pub(super) struct Claim {
     pub replaced: Option<Bytes>,
     /// Whether a send of it got no answer, and so may yet land.
     pub may_land_late: bool,
+    pub keys_cover_content: bool,
     content: Fingerprint,
     keep: Duration,
+    outlives_lease: Duration,
     token_expiry: Option<u64>,
 }
 
@@ -38,12 +40,23 @@ impl Claim {
         content: Fingerprint,
         replaced: Option<Bytes>,
     ) -> Box<Self> {
+        // A run that takes over from another must send the keys that the other sent.
+        let keys_cover_content = match replaced.as_ref().and_then(Record::decode) {
+            Some((
+                Record::Claim {
+                    outlives_lease_ms, ..
+                },
+                _,
+            )) => outlives_lease_ms % 2 == 1,
+            _ => true,
+        };
         let keep = engine.settings.keep_receipts;
+        let outlives_lease_ms = millis(keep) & !1 | u64::from(keys_cover_content);
         let token_expiry = attempt.door.token().map(|token| token.expires_at);
         let record = Record::Claim {
             attempt: rand::random(),
             content,
-            outlives_lease_ms: millis(keep),
+            outlives_lease_ms,
             from_token: token_expiry.is_some(),
         };
         Box::new(Self {
@@ -51,6 +64,8 @@ impl Claim {
             value: record.encode(),
             replaced,
             may_land_late: false,
+            keys_cover_content,
+            outlives_lease: Duration::from_millis(outlives_lease_ms),
             content,
             keep,
             token_expiry,
@@ -78,7 +93,7 @@ impl Claim {
     fn with_lease(&self, lease: Duration) -> Put {
         Put {
             value: self.value.clone(),
-            ttl: self.keep + lease,
+            ttl: self.outlives_lease + lease,
             kind: Kind::Claim,
         }
     }
@@ -117,7 +132,7 @@ impl Engine {
                     // A claim that was taken over goes back as lapsed.
                     false => Put {
                         value,
-                        ttl: claim.keep,
+                        ttl: claim.outlives_lease,
                         kind: Kind::Receipt,
                     },
                 }),
@@ -244,10 +259,15 @@ impl Lease {
     ///
     /// The result is given in parts. With none, duplicates learn only that it ran.
     pub fn conclude(
-        self,
+        mut self,
         verdict: Verdict,
         result: &[&[u8]],
     ) -> impl Future<Output = Result<(), Denied>> + use<> {
+        if verdict == Verdict::DidNothing && self.submission.is_as_new() {
+            // A lapsed claim is not put back, as it would refuse other content.
+            let token = self.submission.attempt().door.token();
+            self.claim.replaced = token.map(|token| token.record().encode());
+        }
         let ending = match verdict {
             Verdict::Ran => self.receipt(result),
             Verdict::DidNothing | Verdict::ContentChanged => Ending::Freed,
@@ -310,7 +330,13 @@ impl Submission {
         let outcome = match verdict {
             Verdict::Ran => "ran",
             Verdict::DidNothing => "did-nothing",
-            Verdict::ContentChanged => return Err(Denied::ContentChanged),
+            Verdict::ContentChanged => {
+                // The other service may have acted for content that will never be committed.
+                if self.has_given_out_key() {
+                    self.engine().report(attempt.id, &Denied::Unknown);
+                }
+                return Err(Denied::ContentChanged);
+            }
             Verdict::Uncertain if attempt.resumable => {
                 let why = "the handler could not tell whether it took effect";
                 return Err(StoreError::unavailable(why).into());

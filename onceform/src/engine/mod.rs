@@ -6,6 +6,7 @@ mod dedup_guard;
 mod detach;
 pub(crate) mod framing;
 pub(crate) mod json;
+mod lapsed;
 mod lease;
 mod notes;
 mod quota;
@@ -22,10 +23,11 @@ mod waiting;
 
 use std::{
     fmt,
-    sync::{Arc, atomic::AtomicU64},
+    sync::{Arc, Once, Weak, atomic::AtomicU64},
     time::{Duration, SystemTime},
 };
 
+use parking_lot::Mutex;
 use tokio::sync::Semaphore;
 use tokio_util::task::TaskTracker;
 
@@ -45,6 +47,7 @@ pub(crate) use self::{
     claim::{Attempt, Claimed, Denied, Door},
     dedup_guard::Resumable,
     detach::Detached,
+    lapsed::Finisher,
     lease::Lease,
     standing::Standing,
     submission::Verdict,
@@ -126,6 +129,9 @@ pub(crate) struct Engine {
     note_kib: Quota,
     /// The generation last seen, or 0. Only ever a guess, which saves a round trip when right.
     likely_generation: AtomicU64,
+    /// Whether the search for lapsed claims has begun.
+    watching: Once,
+    pub finishers: Mutex<Vec<Weak<dyn Finisher>>>,
 }
 
 impl Engine {

@@ -32,7 +32,8 @@ pub(crate) enum Record {
         attempt: u64,
         content: Fingerprint,
         /// The record outlives its lease by this long, so its time left tells whether the lease
-        /// has lapsed, by the store's clock alone.
+        /// has lapsed, by the store's clock alone. It is odd if the run's outgoing keys cover its
+        /// content. Release 0.1's didn't, and a flag here leaves the claim readable to its servers.
         outlives_lease_ms: u64,
         from_token: bool,
     },
@@ -43,6 +44,9 @@ pub(crate) enum Record {
 }
 
 impl Record {
+    /// How every claim starts: the format, and the variant's position.
+    pub const CLAIM_PREFIX: &[u8] = &[FORMAT, 1];
+
     /// One allocation, which its clones share.
     pub fn encode(&self) -> Bytes {
         Bytes::from_owner(self.head())

@@ -12,7 +12,7 @@ use std::{
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
 use parking_lot::Mutex;
 
-use super::{Attempt, Engine, framing::hash_parts};
+use super::{Attempt, Engine, framing::hex_key};
 use crate::{FieldErrors, store::Key};
 
 /// Names one submission among all callers' and doors', through every retry and renewal.
@@ -79,6 +79,10 @@ struct Said {
     /// The dedup guard speaks only for one call, of several that a handler may make.
     dedup_failed: bool,
     dedup_committed: bool,
+    /// A rollback can't undo what another service did with an outgoing key.
+    gave_out_key: bool,
+    /// Earlier runs that were cut short did nothing either.
+    no_run_had_effect: bool,
     field_errors: Option<FieldErrors>,
     /// The scopes of the dedup guards that were given this submission.
     #[cfg(feature = "sql")]
@@ -96,6 +100,7 @@ struct Run {
     engine: Arc<Engine>,
     attempt: Attempt,
     resumed: AtomicBool,
+    keys_cover_content: AtomicBool,
     said: Mutex<Said>,
 }
 
@@ -106,6 +111,7 @@ impl Submission {
             engine,
             attempt,
             resumed: AtomicBool::new(false),
+            keys_cover_content: AtomicBool::new(true),
             said: Mutex::default(),
         }))
     }
@@ -122,16 +128,32 @@ impl Submission {
         self.0.resumed.store(resumed, Relaxed);
     }
 
+    pub(super) fn set_keys_cover_content(&self, covered: bool) {
+        self.0.keys_cover_content.store(covered, Relaxed);
+    }
+
     /// The submission's id, for a unique index or a log.
     pub fn id(&self) -> SubmissionId {
         self.attempt().id
     }
 
     /// An `Idempotency-Key` for a call that the handler makes, the same on every run of this
-    /// submission. Give each call its own name.
+    /// submission with this content. Give each call its own name.
+    ///
+    /// Once a key is given out, a rollback in the dedup guard leaves the run
+    /// [uncertain](Self::uncertain), since the other service may have acted.
     pub fn outgoing_key(&self, call: &str) -> String {
-        let key = hash_parts(&[b"outgoing", self.id().as_bytes(), call.as_bytes()]);
-        format!("{:032x}", u128::from_be_bytes(key))
+        self.0.said.lock().gave_out_key = true;
+        let Attempt { id, content, .. } = self.attempt();
+        let parts: [&[u8]; 4] = [b"outgoing", &id.0, call.as_bytes(), content.as_bytes()];
+        hex_key(match self.0.keys_cover_content.load(Relaxed) {
+            true => &parts,
+            false => &parts[..3],
+        })
+    }
+
+    pub(super) fn has_given_out_key(&self) -> bool {
+        self.0.said.lock().gave_out_key
     }
 
     /// Says that this run had no effect, as when input is rejected. Its answer is not kept, and
@@ -191,6 +213,7 @@ impl Submission {
     pub(crate) fn verdict(&self) -> Verdict {
         let said = self.0.said.lock();
         match said.dedup_failed && !said.dedup_committed {
+            true if said.gave_out_key => Verdict::Uncertain,
             true => said.verdict.max(Verdict::DidNothing),
             false => said.verdict,
         }
@@ -219,6 +242,17 @@ impl Submission {
     #[cfg(feature = "sql")]
     pub(crate) fn has_entered_dedup(&self, scope: &'static str) -> bool {
         self.0.said.lock().dedup_scopes.contains(&scope)
+    }
+
+    /// Like [`did_nothing`](Self::did_nothing), from a guard that can speak for every run.
+    #[cfg(feature = "sql")]
+    pub(crate) fn no_run_had_effect(&self) {
+        self.did_nothing();
+        self.0.said.lock().no_run_had_effect = true;
+    }
+
+    pub(super) fn is_as_new(&self) -> bool {
+        self.0.said.lock().no_run_had_effect
     }
 
     /// Takes note of how one call of the dedup guard ended.

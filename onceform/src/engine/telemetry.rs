@@ -81,3 +81,46 @@ pub(super) fn lease_lost(id: SubmissionId) {
     tracing::error!(submission = %id, "a handler finished, and its receipt could not be written");
     metrics::counter!("onceform_leases_lost_total").increment(1);
 }
+
+pub(super) fn cut_short() {
+    metrics::counter!("onceform_runs_cut_short_total").increment(1);
+}
+
+#[cfg(feature = "sql")]
+pub(crate) use self::flows::*;
+
+/// A step's error may quote what was submitted, so only the step's name is logged.
+#[cfg(feature = "sql")]
+mod flows {
+    use super::SubmissionId;
+
+    fn count(flow: &'static str, event: &'static str) {
+        metrics::counter!("onceform_flow_events_total", "flow" => flow, "event" => event)
+            .increment(1);
+    }
+
+    pub fn flow_resumed(flow: &'static str, id: SubmissionId) {
+        tracing::info!(flow, submission = %id, "resuming a flow without its sender");
+        count(flow, "resumed");
+    }
+
+    pub fn step_failed(flow: &'static str, id: SubmissionId, step: &str) {
+        tracing::warn!(flow, submission = %id, step, "a step failed, and will be tried again");
+        count(flow, "step-failed");
+    }
+
+    pub fn step_skipped(flow: &'static str, id: SubmissionId, step: &str) {
+        tracing::warn!(flow, submission = %id, step, "an at-most-once step may have had no effect");
+        count(flow, "step-skipped");
+    }
+
+    pub fn flow_gave_up(flow: &'static str, id: SubmissionId, step: &str) {
+        tracing::error!(flow, submission = %id, step, "a flow gave up");
+        count(flow, "gave-up");
+    }
+
+    pub fn flow_stuck(flow: &'static str, id: SubmissionId) {
+        tracing::error!(flow, submission = %id, "a flow is stuck; see `Flow::stuck`, then retry or settle it");
+        count(flow, "stuck");
+    }
+}

@@ -8,6 +8,7 @@ use sqlx::{Pool, Transaction};
 use super::{LockError, LockGuard, Locks};
 use crate::{
     Submission,
+    engine::Verdict,
     sql::{self, Database, Dedup, Failure, Work, WorkError},
 };
 
@@ -149,7 +150,7 @@ impl Locks {
             let locked = locked.inspect_err(|error| match error {
                 // An earlier run may yet commit, so "nothing happened" could be untrue.
                 OrderError::Lock(_) if submission.is_resumed() => submission.uncertain(),
-                OrderError::Lock(_) => submission.did_nothing(),
+                OrderError::Lock(_) => submission.dedup_ended(Verdict::DidNothing),
                 _ => {}
             })?;
             let steps = &locked;

@@ -120,6 +120,13 @@ impl Redis {
         };
         Route::new(&self.0.topology, slot)
     }
+
+    pub(crate) fn route_per_primary(&self) -> Result<Vec<Route<'_>>, ConnectError> {
+        let slots = self.0.topology.slot_per_primary().into_iter();
+        slots
+            .map(|slot| Route::new(&self.0.topology, slot))
+            .collect()
+    }
 }
 
 impl fmt::Debug for Redis {

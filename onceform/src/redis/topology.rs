@@ -124,6 +124,13 @@ impl Topology {
         }
     }
 
+    /// One slot of each primary.
+    pub(super) fn slot_per_primary(&self) -> Vec<u16> {
+        let routes = self.routes.read();
+        let slots = (routes.iter()).map(|(slots, node)| (&node.endpoint, *slots.start()));
+        slots.collect::<HashMap<_, _>>().into_values().collect()
+    }
+
     pub(super) fn node(&self, endpoint: &Endpoint) -> Arc<Node> {
         let mut nodes = self.nodes.lock();
         let node = nodes.entry(endpoint.clone());

@@ -238,4 +238,19 @@ impl Store for MemoryStore {
             Ok(())
         })
     }
+
+    fn scan(&self, prefix: &'static [u8]) -> Option<StoreFuture<'_, Vec<Key>>> {
+        Some(Box::pin(async move {
+            let (mut keys, now) = (Vec::new(), self.0.now());
+            let matches = |kept: &Kept| kept.expires > now && kept.value.starts_with(prefix);
+            for shard in &self.0.shards {
+                keys.extend(
+                    (shard.lock().records.iter())
+                        .filter_map(|(key, kept)| matches(kept).then_some(*key)),
+                );
+                tokio::task::yield_now().await;
+            }
+            Ok(keys)
+        }))
+    }
 }

@@ -1,7 +1,7 @@
 //! Where tokens, claims and receipts are kept.
 //!
 //! A submission has one record, under one [`Key`]. It is a token, then a claim, then a receipt, and
-//! each step is one atomic [`Store::swap`]. A store never looks inside a record.
+//! each step is one atomic [`Store::swap`]. A store never interprets a record.
 
 mod memory;
 #[cfg(feature = "redis")]
@@ -38,6 +38,16 @@ pub trait Store: Send + Sync + 'static {
     ///
     /// Returning early is allowed. Missing a change is not, even one made before the call.
     fn watch(&self, key: Key, current: Bytes, limit: Duration) -> StoreFuture<'_, ()>;
+
+    /// Lists the keys of the live records that start with `prefix`, in any order.
+    ///
+    /// It is optional, and finds the runs that a crash cut short when no sender retries. It runs in
+    /// the background and may be slow, but must not start before it is polled or hold up other
+    /// operations. A record that changes meanwhile may be listed or not.
+    fn scan(&self, prefix: &'static [u8]) -> Option<StoreFuture<'_, Vec<Key>>> {
+        let _ = prefix;
+        None
+    }
 }
 
 impl<S: Store + ?Sized> Store for Arc<S> {
@@ -51,6 +61,10 @@ impl<S: Store + ?Sized> Store for Arc<S> {
 
     fn watch(&self, key: Key, current: Bytes, limit: Duration) -> StoreFuture<'_, ()> {
         (**self).watch(key, current, limit)
+    }
+
+    fn scan(&self, prefix: &'static [u8]) -> Option<StoreFuture<'_, Vec<Key>>> {
+        (**self).scan(prefix)
     }
 }
 

@@ -27,6 +27,7 @@ pub async fn check_store(store: impl Store) {
     store.racing_swaps_lose_no_update().await;
     store.a_watch_ends_on_every_change().await;
     store.a_watch_leaves_the_record_as_it_was().await;
+    store.a_scan_finds_the_live_records_with_its_prefix().await;
 }
 
 #[derive(Clone)]
@@ -86,6 +87,30 @@ impl Probe {
         let key = new_key();
         assert_eq!(self.swap(key, None, Some(value)).await, SwapOutcome::Done);
         key
+    }
+
+    async fn a_scan_finds_the_live_records_with_its_prefix(&self) {
+        let Some(scan) = self.0.scan(b"\xffs") else {
+            return;
+        };
+        let wanted = [
+            self.holding(b"\xffs").await,
+            self.holding(b"\xffscan").await,
+        ];
+        let expired = new_key();
+        self.swap_for(expired, None, Some(b"\xffs"), Duration::from_millis(1))
+            .await;
+        while self.value(expired).await.is_some() {
+            time::sleep(Duration::from_millis(1)).await;
+        }
+        let others = [
+            expired,
+            self.holding(b"\xffS").await,
+            self.holding(b"\xff").await,
+        ];
+        let keys = scan.await.expect("a scan failed");
+        assert!(wanted.iter().all(|key| keys.contains(key)));
+        assert!(!others.iter().any(|key| keys.contains(key)));
     }
 
     async fn a_swap_needs_the_expected_record(&self) {

@@ -137,3 +137,23 @@ async fn tokens_and_records_of_format_1_open_whole() {
     );
     assert_ran(&app.send(form(UNSENT).post(), "").await, 1);
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_claim_of_release_0_1_keeps_its_outgoing_key_through_every_takeover() {
+    let app = App::new();
+    store(&app, &RECORDS).await;
+    let keys = app.once.keys(|_| Some("ada".into())).resumable(NoGuard);
+    let seen = std::sync::Arc::new(parking_lot::Mutex::new(Vec::new()));
+    let sent = seen.clone();
+    let charge = async move |submission: onceform::Submission| {
+        sent.lock().push(submission.outgoing_key("charge"));
+        submission.uncertain();
+    };
+    let router = axum::Router::new().route("/key", keys.post(charge));
+    for _ in 0..2 {
+        send(&router, keyed("/key", "running"), "").await;
+    }
+    let id: SubmissionId = RECORDS[2].0.parse().unwrap();
+    let released = blake3::hash(&[b"\x08outgoing\x10", &id.as_bytes()[..], b"\x06charge"].concat());
+    assert_eq!(*seen.lock(), [&released.to_hex()[..32]; 2]);
+}

@@ -196,6 +196,34 @@ async fn outgoing_keys_are_stable_for_a_submission_and_differ_by_call() {
 }
 
 #[tokio::test]
+async fn after_doing_nothing_other_content_gets_another_outgoing_key() {
+    let app = App::new();
+    let form = app.open("/form").await;
+    let mut keys = Vec::new();
+    for card in ["card=declined", "card=good", "card=declined"] {
+        app.send(form.post().header("x-do", "nothing"), card).await;
+        keys.push(app.last_submission().outgoing_key("charge"));
+    }
+    assert!(keys[0] != keys[1] && keys[0] == keys[2]);
+}
+
+#[tokio::test(start_paused = true)]
+async fn an_outgoing_key_outlasts_a_crash_and_a_flush_but_never_meets_other_content() {
+    let app = App::new();
+    let request = || keyed("/key/resumable", "k");
+    let key = || app.last_submission().outgoing_key("charge");
+    app.twin().die_during(request(), "1").await;
+    let first = key();
+    assert_ran(&app.send(request(), "1").await, 2);
+    assert_eq!(key(), first);
+    for (seats, is_same) in [("1", true), ("4", false)] {
+        app.store.flush();
+        app.send(request(), seats).await;
+        assert_eq!(key() == first, is_same);
+    }
+}
+
+#[tokio::test]
 async fn any_tower_service_can_be_guarded_and_its_error_is_kept() {
     let app = App::new();
     let runs = app.runs.clone();

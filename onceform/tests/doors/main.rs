@@ -24,4 +24,5 @@ mod responses;
 mod run;
 mod sessions;
 mod support;
+mod unsettled;
 mod visitor;

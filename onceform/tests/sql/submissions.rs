@@ -14,6 +14,7 @@ on_databases!(
     the_row_refuses_other_content_and_another_caller,
     a_refused_copy_does_not_hide_the_committed_run,
     a_commit_after_a_failed_try_is_kept,
+    a_rollback_frees_a_submission_only_if_it_gave_out_no_key,
     a_resumed_run_whose_work_can_never_succeed_ends_in_that_error,
 );
 
@@ -133,4 +134,37 @@ async fn a_commit_after_a_failed_try_is_kept(db: &Database) {
         once.look_up(id).await.unwrap(),
         Some(onceform::protocol::Progress::Done)
     );
+}
+
+async fn a_rollback_frees_a_submission_only_if_it_gave_out_no_key(db: &Database) {
+    let (pool, once, dedup) = (db.pool().await, with_empty_store(), Dedup::new("orders"));
+    let book = |id, seats: u8, busy| {
+        let pool = pool.clone();
+        once.run_resumable(dedup, "orders", id, &seats, move |submission| async move {
+            let key = (id == "paid").then(|| submission.outgoing_key("charge"));
+            let run = dedup.run(&pool, &submission, |tx| {
+                Box::pin(async move {
+                    effect(tx, "order").await?;
+                    if busy { Err(Error::Busy) } else { Ok(()) }
+                })
+            });
+            run.await.map(|_| key)
+        })
+    };
+    assert!(matches!(
+        book("free", 1, true).await,
+        Err(RunError::DidNothing(_))
+    ));
+    assert!(book("free", 4, false).await.is_ok());
+
+    assert!(matches!(
+        book("paid", 1, true).await,
+        Err(RunError::Unavailable(_))
+    ));
+    assert!(matches!(
+        book("paid", 4, false).await,
+        Err(RunError::ContentChanged)
+    ));
+    assert!(book("paid", 1, false).await.is_ok());
+    assert_eq!(effects(&pool).await, 2);
 }

@@ -1,6 +1,7 @@
 //! Records in Redis: a string for each, which expires.
 
 mod name;
+mod scan;
 mod swap;
 mod watch;
 
@@ -114,6 +115,12 @@ impl Store for RedisStore {
             let watching = tokio::time::timeout(limit, self.until_changed(&name, &current));
             Ok(watching.await.unwrap_or(Ok(()))?)
         })
+    }
+
+    fn scan(&self, prefix: &'static [u8]) -> Option<StoreFuture<'_, Vec<Key>>> {
+        Some(Box::pin(async move {
+            Ok(scan::keys(&self.redis, prefix).await?)
+        }))
     }
 }
 

@@ -29,6 +29,12 @@ impl Name {
             .expect("the length was checked");
         Self::Short(bytes, length as u8)
     }
+
+    /// The key that a name stands for, if it is a record's.
+    pub(super) fn parse(prefix: &str, name: &[u8]) -> Option<Key> {
+        let bytes = URL_SAFE_NO_PAD.decode(name.strip_prefix(prefix.as_bytes())?);
+        bytes.ok()?.try_into().ok().map(Key)
+    }
 }
 
 impl Deref for Name {

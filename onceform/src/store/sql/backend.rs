@@ -12,6 +12,7 @@ pub(super) trait Backend: Send + Sync {
     fn swap(&self, swap: Swap) -> StoreFuture<'_, Swapped>;
     fn read(&self, key: Key) -> StoreFuture<'_, Snapshot>;
     fn value(&self, key: Key) -> StoreFuture<'_, Option<Bytes>>;
+    fn page(&self, after: &[u8], prefix: &'static [u8]) -> StoreFuture<'_, records::Page>;
     fn migrate(&self) -> Work<'_, ()>;
     fn purge(&self) -> Work<'_, u64>;
     fn count_tokens(&self) -> Work<'_, u64>;
@@ -100,6 +101,16 @@ impl<DB: Database> Backend for Pooled<DB> {
         Box::pin(self.run(&(), move |connection, ()| {
             Box::pin(records::value::<DB>(connection, key))
         }))
+    }
+
+    fn page(&self, after: &[u8], prefix: &'static [u8]) -> StoreFuture<'_, records::Page> {
+        let after = after.to_vec();
+        Box::pin(async move {
+            self.run(&after, move |connection, after| {
+                Box::pin(records::page::<DB>(connection, after, prefix))
+            })
+            .await
+        })
     }
 
     fn migrate(&self) -> Work<'_, ()> {

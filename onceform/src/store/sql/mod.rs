@@ -151,6 +151,21 @@ impl Store for SqlStore {
             }
         })
     }
+
+    fn scan(&self, prefix: &'static [u8]) -> Option<StoreFuture<'_, Vec<Key>>> {
+        Some(Box::pin(async move {
+            let (mut keys, mut after) = (Vec::new(), Vec::new());
+            loop {
+                let page = in_time(self.shared.backend.page(&after, prefix)).await?;
+                let Some((last, _)) = page.last() else {
+                    return Ok(keys);
+                };
+                after = last.clone();
+                let matching = page.into_iter().filter(|(_, matches)| *matches);
+                keys.extend(matching.filter_map(|(id, _)| id.try_into().ok().map(Key)));
+            }
+        }))
+    }
 }
 
 async fn in_time<T>(operation: StoreFuture<'_, T>) -> Result<T, StoreError> {

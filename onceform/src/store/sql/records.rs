@@ -118,6 +118,30 @@ pub(super) async fn value<DB: Database>(
     Ok(read::<DB>(connection, key).await?.map(|(value, _)| value))
 }
 
+/// Ids in order, each with whether its record is live and has the prefix.
+pub(super) type Page = Vec<(Vec<u8>, bool)>;
+
+/// Filtering in the database would read the whole table in one statement when few rows match.
+pub(super) async fn page<DB: Database>(
+    connection: &mut DB::Connection,
+    after: &[u8],
+    prefix: &[u8],
+) -> Result<Page, Error> {
+    let dialect = DB::dialect(connection);
+    let page = format!(
+        "SELECT id, CASE WHEN substr(value, 1, {}) = ? THEN expires_at - {} ELSE 0 END \
+         FROM onceform_store WHERE id > ? ORDER BY id LIMIT 1000",
+        prefix.len(),
+        dialect.now(),
+    );
+    let page = Statement::<DB>::spelled(dialect, page)
+        .bytes(prefix)
+        .bytes(after);
+    let (_, rows) = page.run(connection).await?;
+    let entry = |row| Ok((DB::bytes(row, 0)?, DB::int(row, 1)? > 0));
+    rows.iter().map(entry).collect()
+}
+
 pub(super) async fn purge<DB: Database>(pool: &Pool<DB>) -> Result<u64, Error> {
     // Naming both kinds lets the one index serve this and the count of tokens.
     let expired = format!(
