@@ -11,6 +11,7 @@
 //! | An API call | [`Onceform::keys`] | |
 //! | A queue message, or any async work | [`Onceform::run`] | |
 //! | Work in a database, exactly once | `sql` | `sqlite`, `postgres` or `mysql` |
+//! | A payment, or other steps outside the database | `sql::Flow` | the same |
 //! | Work that must not overlap | [`lock`] | `redis` or `zookeeper`, across servers |
 
 #![warn(missing_docs)]
@@ -74,6 +75,7 @@ mod manual {
         forms = "docs/forms.md",
         keys_and_queues = "docs/keys-and-queues.md",
         locks = "docs/locks.md",
+        payments = "docs/payments.md",
         production = "docs/production.md",
         redis = "docs/redis.md",
         routes = "docs/routes.md",

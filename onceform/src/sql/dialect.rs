@@ -84,6 +84,14 @@ impl Dialect {
         }
     }
 
+    /// An empty value for a column of bytes. SQLite would take `''` for text.
+    pub(crate) fn no_bytes(self) -> &'static str {
+        match self {
+            Self::Sqlite => "x''",
+            Self::Postgres | Self::MySql => "''",
+        }
+    }
+
     pub(crate) fn as_text(self, column: &str) -> String {
         match self {
             Self::Sqlite | Self::Postgres => format!("CAST({column} AS TEXT)"),

@@ -16,7 +16,7 @@ pub enum Error {
     /// A table doesn't exist.
     #[error(
         "a table is missing ({0}); run your migrations, and the kit's with \
-         `onceform::sql::migrate` or `SqlStore::migrate`"
+         `onceform::sql::migrate`, `Flow::migrate` or `SqlStore::migrate`"
     )]
     MissingTable(#[source] sqlx::Error),
     /// A dedup id is empty or past 255 bytes.
@@ -49,6 +49,11 @@ pub enum Error {
     /// The work's result can't be kept, so the work was rolled back.
     #[error("the work's result can't be written as JSON ({0}); return a type that can")]
     ResultUnwritable(#[source] serde_json::Error),
+    /// A flow has accepted the submission, and has no result yet.
+    #[error(
+        "the work is accepted and not yet finished; send the same submission again for its result"
+    )]
+    Unfinished,
     /// Any other error, as sqlx gave it.
     #[error(transparent)]
     Other(sqlx::Error),

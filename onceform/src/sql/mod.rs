@@ -26,6 +26,7 @@ mod dedup;
 mod dialect;
 mod driver;
 mod error;
+mod flow;
 mod intent;
 mod keyed_row;
 mod params;
@@ -42,6 +43,7 @@ pub use self::{
     dialect::Dialect,
     driver::Database,
     error::{Error, Failure, WorkError},
+    flow::{Flow, FlowBuilder, Halt, StepFailure, Steps, Stored, Stuck},
     intent::Intent,
     params::Params,
     row_lock::RowLock,

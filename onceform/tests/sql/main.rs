@@ -15,6 +15,8 @@ mod crash;
 mod dedup;
 mod drivers;
 mod errors;
+mod flow;
+mod flow_servers;
 mod row_lock;
 mod state;
 mod store;
