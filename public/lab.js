@@ -51,11 +51,12 @@ async function runTrial(row, needs) {
 
   const answers = await Promise.all(Array.from({ length: Number(dial("copies")) }, send));
   if (dial("late") === "yes") answers.push(await send());
-  const { runs } = await getJson(`/lab/runs?trial=${trial}`);
+  const { runs, charges } = await getJson(`/lab/runs?trial=${trial}`);
 
   draw(part(row, ".timeline"), answers);
   const count = runs === 1 ? "1 run" : `${runs} runs`;
-  announce(row, `${answers.length} requests, ${count} in the database.`, runs !== 1);
+  const bank = charges === 0 ? "" : ` The bank took ${charges === 1 ? "1 charge" : `${charges} charges`}.`;
+  announce(row, `${answers.length} requests, ${count} in the database.${bank}`, runs !== 1);
 }
 
 /**

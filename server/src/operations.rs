@@ -58,6 +58,7 @@ pub fn router(settings: &Settings, services: &Services, metrics: PrometheusHandl
         return public;
     };
     let admin = Router::new()
+        .route("/admin/submissions", get(unsettled))
         .route("/admin/submissions/{id}", get(look_up))
         .route("/admin/submissions/{id}/settle", post(settle))
         .route_layer(from_fn_with_state(token, require_admin))
@@ -104,6 +105,13 @@ async fn require_admin(
         fix,
     )
         .into_response()
+}
+
+async fn unsettled(State(once): State<Onceform>) -> Result<Json<Value>, Refusal> {
+    let ids = once.unsettled().await;
+    let ids = ids.map_err(|error| (StatusCode::SERVICE_UNAVAILABLE, error.to_string()))?;
+    let ids: Vec<_> = ids.iter().map(ToString::to_string).collect();
+    Ok(Json(json!({ "unsettled": ids })))
 }
 
 async fn look_up(

@@ -32,6 +32,7 @@ test("the unguarded row runs every copy, and each guard runs one", async ({ page
     ).toHaveLength(runs);
     expect(outcomes, name).not.toContain("failed");
   }
+  await expect(page.locator("#payment").getByRole("status")).toContainText("took 1 charge.");
   await expectAccessible(page);
 });
 

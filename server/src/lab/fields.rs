@@ -12,6 +12,7 @@ use axum::{
     extract::{DefaultBodyLimit, FromRequest, Multipart, Request},
     http::{HeaderValue, StatusCode, header::CONTENT_TYPE},
 };
+use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::answer::Refusal;
@@ -23,11 +24,13 @@ pub const LARGEST_TEXT: usize = 8 << 20;
 const URL_ENCODED: &str = "application/x-www-form-urlencoded";
 const OWN_FIELDS: [&str; 3] = ["trial", "delay_ms", "status"];
 
+#[derive(Serialize, Deserialize)]
 pub struct Trial {
     pub name: String,
     pub key: String,
     pub status: u16,
     delay: Duration,
+    #[serde(skip)]
     worked: AtomicBool,
 }
 
@@ -37,6 +40,16 @@ impl Trial {
         self.worked.store(true, Relaxed);
         if !self.delay.is_zero() {
             tokio::time::sleep(self.delay).await;
+        }
+    }
+
+    /// What a flow needs of it, which leaves out a name of any length.
+    pub fn unnamed(&self) -> Self {
+        Self {
+            name: String::new(),
+            key: self.key.clone(),
+            worked: AtomicBool::new(false),
+            ..*self
         }
     }
 

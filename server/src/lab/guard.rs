@@ -15,10 +15,11 @@ pub enum Guard {
     Dedup,
     OrderFlow,
     Resumable,
+    Payment,
 }
 
 impl Guard {
-    pub const ALL: [Self; 13] = [
+    pub const ALL: [Self; 14] = [
         Self::None,
         Self::Token,
         Self::Key,
@@ -32,6 +33,7 @@ impl Guard {
         Self::Dedup,
         Self::OrderFlow,
         Self::Resumable,
+        Self::Payment,
     ];
 
     pub fn name(self) -> &'static str {
@@ -49,6 +51,7 @@ impl Guard {
             Self::Dedup => "dedup",
             Self::OrderFlow => "order-flow",
             Self::Resumable => "resumable",
+            Self::Payment => "payment",
         }
     }
 
@@ -59,7 +62,7 @@ impl Guard {
     /// What a request must carry beside its fields.
     pub fn needs(self) -> Option<&'static str> {
         match self {
-            Self::Token | Self::Resumable => Some("token"),
+            Self::Token | Self::Resumable | Self::Payment => Some("token"),
             Self::Key => Some("key"),
             _ => None,
         }

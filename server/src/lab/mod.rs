@@ -5,6 +5,7 @@ mod fields;
 mod guard;
 mod locked;
 mod page;
+mod payment;
 mod runs;
 mod stored;
 pub mod switches;
@@ -38,6 +39,7 @@ use crate::{services::Services, settings::Settings};
 
 struct Lab {
     runs: Runs,
+    payments: payment::Payments,
     wait: Duration,
     local: Locks,
     redis: Option<Locks>,
@@ -51,8 +53,10 @@ pub async fn router(settings: &Settings, services: &Services) -> anyhow::Result<
         Some(url) => Some(Locks::redis(Redis::connect(url).await?)),
         None => None,
     };
+    let runs = Runs::open(services.pool.clone()).await?;
     let lab = Lab {
-        runs: Runs::open(services.pool.clone()).await?,
+        payments: payment::start(&services.once, &runs).await?,
+        runs,
         wait: settings.wait,
         local: tuned(Locks::local()),
         redis: redis.map(tuned),
@@ -76,6 +80,9 @@ pub async fn router(settings: &Settings, services: &Services) -> anyhow::Result<
             Guard::Token => router.merge(once.route(path, handler)),
             Guard::Resumable => {
                 router.merge(once.route(path, handler).resumable(stored::BY_SUBMISSION))
+            }
+            Guard::Payment => {
+                router.merge(once.route(path, handler).resumable(lab.payments.clone()))
             }
             _ => router.route(path, post(handler)),
         };
@@ -113,8 +120,10 @@ async fn count_runs(
     query: Result<Query<Named>, QueryRejection>,
 ) -> Result<Json<Value>, Refusal> {
     let named = query.map_err(|_| Refusal::invalid("Name one trial: /lab/runs?trial=T."))?;
-    let runs = lab.runs.count(&fields::key_of(&named.trial)).await?;
-    Ok(Json(json!({ "runs": runs })))
+    let key = fields::key_of(&named.trial);
+    let runs = lab.runs.count(&key).await?;
+    let charges = lab.runs.count_charges(&key).await?;
+    Ok(Json(json!({ "runs": runs, "charges": charges })))
 }
 
 async fn attempt(
@@ -157,6 +166,8 @@ impl Lab {
     ) -> Result<Deduped<Run>, Refusal> {
         let runs = &self.runs;
         let locks = self.locks(guard).map_err(Refusal::Unconfigured)?;
+        let submission =
+            submission.ok_or(Refusal::Unconfigured("Mount this route with `once.route`."));
         Ok(match guard {
             Guard::None | Guard::Token | Guard::Key => {
                 let run = runs.write_alone(trial).await?;
@@ -172,10 +183,8 @@ impl Lab {
             Guard::State => stored::state(runs, trial).await?,
             Guard::Unique => stored::unique(runs, trial).await?,
             Guard::Dedup => stored::dedup(runs, trial).await?,
-            Guard::Resumable => {
-                let unguarded = Refusal::Unconfigured("Mount this route with `once.route`.");
-                stored::resumable(runs, trial, submission.ok_or(unguarded)?).await?
-            }
+            Guard::Resumable => stored::resumable(runs, trial, submission?).await?,
+            Guard::Payment => (self.payments.run(submission?, trial.unnamed()).await?).fresh(),
         })
     }
 

@@ -77,7 +77,12 @@ fn about(guard: Guard) -> About {
         Guard::Resumable => About {
             title: "Resumable route",
             use_for: "Forms that move money: exactly once, through a crash or the loss of Redis.",
-            fails_when: "The work has effects outside the database. Give those an outgoing key.",
+            fails_when: "The work has effects outside the database. Make those a payment flow.",
+        },
+        Guard::Payment => About {
+            title: "Payment flow",
+            use_for: "Charging a card and then booking. Any server finishes it, even if the sender has gone.",
+            fails_when: "The bank ignores its key, or has forgotten it by the time that the charge is retried.",
         },
     }
 }

@@ -33,6 +33,7 @@ impl Run {
     }
 }
 
+#[derive(Clone)]
 pub struct Runs {
     pub pool: AnyPool,
     dialect: Dialect,
@@ -59,10 +60,17 @@ impl Runs {
     }
 
     pub async fn count(&self, key: &str) -> Result<i64, Error> {
-        let count = self
-            .dialect
-            .sql("SELECT COUNT(*) FROM lab_runs WHERE trial = ?");
-        Ok(sqlx::query_scalar(count)
+        self.count_by("SELECT COUNT(*) FROM lab_runs WHERE trial = ?", key)
+            .await
+    }
+
+    pub async fn count_charges(&self, key: &str) -> Result<i64, Error> {
+        self.count_by("SELECT COUNT(*) FROM lab_charges WHERE trial = ?", key)
+            .await
+    }
+
+    async fn count_by(&self, query: &'static str, key: &str) -> Result<i64, Error> {
+        Ok(sqlx::query_scalar(self.dialect.sql(query))
             .bind(key)
             .fetch_one(&self.pool)
             .await?)

@@ -17,3 +17,10 @@ CREATE TABLE IF NOT EXISTS lab_trials (
 CREATE TABLE IF NOT EXISTS lab_orders (
     trial VARCHAR(64) NOT NULL PRIMARY KEY
 );
+
+-- The stand-in bank, which takes one charge for each key.
+CREATE TABLE IF NOT EXISTS lab_charges (
+    trial      VARCHAR(64) NOT NULL,
+    charge_key VARCHAR(32) NOT NULL,
+    PRIMARY KEY (trial, charge_key)
+);

@@ -12,7 +12,7 @@ use crate::{
 
 const COPIES: usize = 16;
 
-const GUARDS: [&str; 12] = [
+const GUARDS: [&str; 13] = [
     "token",
     "key",
     "local-lock",
@@ -25,6 +25,7 @@ const GUARDS: [&str; 12] = [
     "dedup",
     "order-flow",
     "resumable",
+    "payment",
 ];
 
 fn zookeeper() -> String {

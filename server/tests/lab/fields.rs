@@ -125,7 +125,7 @@ async fn a_bad_value_is_refused_by_name_and_runs_nothing() {
 async fn a_bad_value_does_not_spend_a_token_or_a_key() {
     let db = Database::sqlite().await;
     let shop = Shop::start(&db, &[]).await;
-    for guard in ["token", "key", "resumable"] {
+    for guard in ["token", "key", "resumable", "payment"] {
         let pass = shop.pass(guard).await;
         for (delay, status) in [(-1, 400), (0, 200)] {
             let answer = shop

@@ -6,6 +6,7 @@
 mod database;
 mod shop;
 
+mod abandoned;
 mod duplicates;
 mod fields;
 mod released;

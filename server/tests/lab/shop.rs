@@ -102,7 +102,7 @@ impl Shop {
         let mut headers = HeaderMap::new();
         let mut add =
             |name: &'static str, value: &str| headers.insert(name, value.parse().unwrap());
-        if let "token" | "resumable" = guard {
+        if let "token" | "resumable" | "payment" = guard {
             let grant = self
                 .get(&format!("/onceform/token?action=/lab/{guard}"))
                 .await;
