@@ -25,6 +25,8 @@ use crate::app::{PLAIN, RESUMABLE};
 pub struct Entry {
     pub number: u64,
     pub resumable: bool,
+    /// What a payment charges.
+    pub cents: u32,
     /// How long its handler goes on after its effect.
     pub work_ms: u64,
 }
@@ -74,7 +76,10 @@ impl Browser {
 
     /// Submits, and gives the run that the answer shows.
     pub async fn submit(&self, entry: &Entry, token: &str) -> Result<i64, Failure> {
-        let fields = format!("submission={}&work_ms={}", entry.number, entry.work_ms);
+        let fields = format!(
+            "submission={}&cents={}&work_ms={}",
+            entry.number, entry.cents, entry.work_ms
+        );
         self.request(entry.action(), Some(token), Some(fields))
             .await
     }

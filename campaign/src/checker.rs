@@ -1,6 +1,6 @@
 //! Compares what each sender was told with what ran. No I/O happens here.
 
-use crate::effects::Effect;
+use crate::{bank::Charge, effects::Effect};
 
 /// One thing that a sender was told.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -18,6 +18,8 @@ pub enum Told {
     Nonsense(String),
     /// No final answer came in time.
     Nothing,
+    /// The sender went away without a final answer.
+    Left,
 }
 
 /// All that one submission's sender was told.
@@ -51,6 +53,11 @@ pub enum Breach {
     NotSettled,
     Nonsense,
     Stuck,
+    ChargedTwice,
+    ChargeWithoutBooking,
+    /// A booking names no charge, or one of another amount.
+    BookingWithoutItsCharge,
+    MailedTwice,
 }
 
 /// What a submission did.
@@ -59,6 +66,9 @@ pub struct Facts {
     pub runs: Vec<i64>,
     /// The place in the ledger by which it had taken effect.
     pub first_entry: Option<usize>,
+    pub charges: Vec<Charge>,
+    pub bookings: Vec<Charge>,
+    pub mails: usize,
 }
 
 /// Sorts effects by submission. `rows` are the effects of submissions that went through dedup,
@@ -78,12 +88,40 @@ pub fn gather(count: usize, ledger: &[Effect], rows: &[Effect]) -> Vec<Facts> {
     facts
 }
 
+/// Sorts payments by submission. A booking is a run, and a ledger entry is a mail.
+pub fn gather_payments(
+    count: usize,
+    ledger: &[Effect],
+    charges: &[Charge],
+    bookings: &[Charge],
+) -> Vec<Facts> {
+    let run = |&Charge { id, submission, .. }| Effect {
+        submission,
+        run: id,
+    };
+    let mut facts = gather(count, ledger, &bookings.iter().map(run).collect::<Vec<_>>());
+    for charge in charges {
+        facts[charge.submission as usize].charges.push(*charge);
+    }
+    for booking in bookings {
+        facts[booking.submission as usize].bookings.push(*booking);
+    }
+    for mail in ledger {
+        facts[mail.submission as usize].mails += 1;
+    }
+    facts
+}
+
 /// `lossless` is whether the faults were so mild that even a plain route must settle.
 pub fn check(history: &History, facts: &Facts, lossless: bool) -> Vec<Breach> {
     let first = history.successes().next();
     let told = |test: &dyn Fn(&Told) -> bool| history.told.iter().any(test);
     let ran_before = |asked| facts.first_entry.is_some_and(|entry| entry < asked);
-    let settled = first.is_some() && !facts.runs.is_empty() && !history.was_doubted();
+    let succeeded = first.is_some() && !facts.runs.is_empty();
+    let settled = (succeeded || history.told.contains(&Told::Left)) && !history.was_doubted();
+    let Facts {
+        charges, bookings, ..
+    } = facts;
     let rules = [
         (Breach::RanTwice, facts.runs.len() > 1),
         (
@@ -107,6 +145,16 @@ pub fn check(history: &History, facts: &Facts, lossless: bool) -> Vec<Breach> {
             told(&|it| matches!(it, Told::Nonsense(_))),
         ),
         (Breach::Stuck, history.told.contains(&Told::Nothing)),
+        (Breach::ChargedTwice, charges.len() > 1),
+        (
+            Breach::ChargeWithoutBooking,
+            charges.iter().any(|charge| !bookings.contains(charge)),
+        ),
+        (
+            Breach::BookingWithoutItsCharge,
+            bookings.iter().any(|booking| !charges.contains(booking)),
+        ),
+        (Breach::MailedTwice, facts.mails > 1),
     ];
     rules
         .into_iter()
@@ -158,6 +206,48 @@ mod tests {
             [Breach::Nonsense]
         );
         assert_eq!(breaches(false, &[Nothing], &[]), [Stuck]);
+    }
+
+    #[test]
+    fn every_charge_needs_exactly_one_booking_of_its_amount() {
+        let charge = |id, cents| Charge {
+            id,
+            submission: 0,
+            cents,
+        };
+        let (paid, other, larger) = (charge(7, 100), charge(8, 100), charge(7, 400));
+        let history = History {
+            resumable: true,
+            told: vec![Left],
+        };
+        let breaches = |mails, charges: &[Charge], bookings: &[Charge]| {
+            let ledger = vec![
+                Effect {
+                    submission: 0,
+                    run: 7
+                };
+                mails
+            ];
+            check(
+                &history,
+                &gather_payments(1, &ledger, charges, bookings)[0],
+                false,
+            )
+        };
+        assert_eq!(breaches(0, &[], &[]), []);
+        assert_eq!(breaches(1, &[paid], &[paid]), []);
+        assert_eq!(breaches(2, &[paid], &[paid]), [MailedTwice]);
+        assert_eq!(breaches(0, &[paid], &[]), [ChargeWithoutBooking]);
+        assert_eq!(breaches(0, &[], &[paid]), [BookingWithoutItsCharge]);
+        assert_eq!(breaches(0, &[paid], &[paid, paid]), [RanTwice]);
+        assert_eq!(
+            breaches(0, &[paid], &[larger]),
+            [ChargeWithoutBooking, BookingWithoutItsCharge]
+        );
+        assert_eq!(
+            breaches(0, &[paid, other], &[paid]),
+            [ChargedTwice, ChargeWithoutBooking]
+        );
     }
 
     #[test]

@@ -1,7 +1,8 @@
 //! Where handlers leave their effects, out of reach of every fault.
 //!
 //! A plain handler appends to a ledger file as it starts, with nothing to stop a second entry. A
-//! resumable one inserts a row in SQLite, under the dedup guard and no other constraint.
+//! resumable one inserts a row in SQLite, under the dedup guard and no other constraint. A payment
+//! books in SQLite too, and its mail is a ledger entry.
 
 use std::{
     fs::{self, File},
@@ -15,6 +16,8 @@ use sqlx::{
     SqlitePool,
     sqlite::{SqliteConnectOptions, SqlitePoolOptions, SqliteSynchronous},
 };
+
+use crate::bank::Charge;
 
 const ENTRY: usize = 16;
 
@@ -81,6 +84,9 @@ pub async fn create_tables(pool: &SqlitePool) {
     sql::migrate(pool).await.expect("the dedup table");
     let create = sqlx::query("CREATE TABLE effects (submission INTEGER, run INTEGER)");
     create.execute(pool).await.expect("the effects table");
+    let create =
+        sqlx::query("CREATE TABLE bookings (charge INTEGER, submission INTEGER, cents INTEGER)");
+    create.execute(pool).await.expect("the bookings table");
 }
 
 pub async fn rows(pool: &SqlitePool) -> Vec<Effect> {
@@ -88,4 +94,20 @@ pub async fn rows(pool: &SqlitePool) -> Vec<Effect> {
     let rows = rows.await.expect("the effects").into_iter();
     rows.map(|(submission, run)| Effect { submission, run })
         .collect()
+}
+
+pub async fn bookings(pool: &SqlitePool) -> Vec<Charge> {
+    let rows = sqlx::query_as("SELECT charge, submission, cents FROM bookings").fetch_all(pool);
+    let rows = rows.await.expect("the bookings").into_iter();
+    rows.map(|(id, submission, cents)| Charge {
+        id,
+        submission,
+        cents,
+    })
+    .collect()
+}
+
+pub async fn unfinished_flows(pool: &SqlitePool) -> i64 {
+    let count = sqlx::query_scalar("SELECT COUNT(*) FROM onceform_flows WHERE input != x''");
+    count.fetch_one(pool).await.expect("the flows")
 }

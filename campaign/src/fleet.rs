@@ -32,6 +32,7 @@ impl Server {
     pub async fn start(
         program: &Path,
         redis: SocketAddr,
+        bank: Option<SocketAddr>,
         folder: &Path,
         guard: Guard,
         lease: Duration,
@@ -44,6 +45,7 @@ impl Server {
             settings: Settings {
                 address,
                 redis_url: back.redis_url(),
+                bank,
                 folder: folder.into(),
                 guard,
                 lease,

@@ -2,6 +2,7 @@
 //! clients' history against what ran. `docs/fault-campaign.md` describes it.
 
 pub mod app;
+pub mod bank;
 pub mod browser;
 pub mod checker;
 pub mod effects;

@@ -5,7 +5,8 @@ use std::process::ExitCode;
 use campaign::{app, run::Campaign};
 
 const USAGE: &str = "usage: scripts/campaign [--seed N] [--submissions N] [--faults N] [--sites N] \
-                     [--guard onceform|plain-delete|no-generation] [--rolling-restarts]";
+                     [--guard onceform|plain-delete|no-generation|payment-flow|payment-recipe] \
+                     [--rolling-restarts]";
 
 fn main() -> ExitCode {
     let mut arguments = pico_args::Arguments::from_env();

@@ -8,6 +8,8 @@ use rand::{RngExt, rngs::StdRng};
 use tokio::time::{sleep, timeout};
 
 use crate::{
+    app::payment::NO_CHARGE,
+    bank::DECLINED,
     browser::{Browser, Entry, Failure},
     checker::{History, Told},
     effects::Ledger,
@@ -26,6 +28,17 @@ pub struct Habits {
     reloads: bool,
     /// When they go back to the spent form and send it again.
     returns: Option<Duration>,
+    /// Whether they try a card that is declined first.
+    is_declined: bool,
+    leaves: Option<Leaving>,
+}
+
+/// How a payer goes away for good if the first try brings no result.
+#[derive(Clone, Copy)]
+enum Leaving {
+    ClosesTheTab,
+    /// They go back, send four times the amount once, and then close the tab.
+    ChangesTheAmount,
 }
 
 impl Habits {
@@ -41,13 +54,29 @@ impl Habits {
             entry: Entry {
                 number,
                 resumable: rng.random_ratio(1, 8),
+                cents: 0,
                 work_ms: work.unwrap_or_default().as_millis() as u64,
             },
             thinks,
             double_clicks: rng.random_ratio(1, 10),
             reloads: rng.random_ratio(1, 3),
             returns,
+            is_declined: false,
+            leaves: None,
         }
+    }
+
+    pub fn draw_payer(number: u64, rng: &mut StdRng) -> Self {
+        let mut habits = Self::draw(number, rng);
+        habits.entry.resumable = true;
+        habits.entry.cents = rng.random_range(100..50_000);
+        habits.is_declined = rng.random_ratio(1, 20);
+        habits.leaves = match rng.random_range(0..10) {
+            0..4 => Some(Leaving::ClosesTheTab),
+            4 => Some(Leaving::ChangesTheAmount),
+            _ => None,
+        };
+        habits
     }
 }
 
@@ -92,6 +121,12 @@ impl<'a> Person<'a> {
             turn.take();
             sleep(time).await;
         }
+        if let Some(leaving) = self.habits.leaves {
+            return self.send_and_leave(&token, leaving).await;
+        }
+        if self.habits.is_declined && !self.try_a_bad_card(&token).await {
+            return self.hear(Told::Left);
+        }
         if self.habits.double_clicks {
             tokio::join!(self.send(token.clone()), self.send(token.clone()));
         } else {
@@ -104,6 +139,29 @@ impl<'a> Person<'a> {
         }
     }
 
+    async fn send_and_leave(&self, token: &str, leaving: Leaving) {
+        let mut entry = self.habits.entry;
+        let mut answer = self.browser.submit(&entry, token).await;
+        if let (Err(_), Leaving::ChangesTheAmount) = (&answer, leaving) {
+            entry.cents *= 4;
+            answer = self.browser.submit(&entry, token).await;
+        }
+        self.hear(match answer {
+            Ok(run) => Told::Success(run),
+            Err(Failure::Strange(answer)) => Told::Nonsense(answer),
+            Err(_) => Told::Left,
+        });
+    }
+
+    /// Whether they were told of the decline, and so go on with a good card.
+    async fn try_a_bad_card(&self, token: &str) -> bool {
+        let entry = Entry {
+            cents: DECLINED,
+            ..self.habits.entry
+        };
+        self.browser.submit(&entry, token).await == Ok(NO_CHARGE)
+    }
+
     /// Retries as the kit's form does, and never confirms past a lost token.
     async fn send(&self, mut token: String) {
         let entry = &self.habits.entry;
@@ -112,6 +170,10 @@ impl<'a> Person<'a> {
             let renews = match self.browser.submit(entry, &token).await {
                 Ok(run) => return self.hear(Told::Success(run)),
                 Err(Failure::Open) => false,
+                // The store lost the end of the decline, and kept its claim.
+                Err(Failure::Refused(Code::ContentChanged)) if self.habits.is_declined => {
+                    return self.hear(Told::Left);
+                }
                 Err(Failure::Refused(Code::TokenExpired)) => {
                     self.hear(Told::NotSent(position));
                     true

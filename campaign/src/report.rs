@@ -30,6 +30,9 @@ pub enum Count {
     EndedUnknown,
     /// Of those that ended without a success, the ones that had run.
     RanUnconfirmed,
+    Charged,
+    Mailed,
+    SenderLeft,
 }
 
 impl Report {
@@ -63,7 +66,7 @@ impl Report {
     }
 }
 
-fn classify(history: &History, facts: &Facts) -> [(Count, bool); 10] {
+fn classify(history: &History, facts: &Facts) -> [(Count, bool); 13] {
     let (successes, ran) = (history.successes().count(), !facts.runs.is_empty());
     let ended = |told| successes == 0 && history.told.last() == Some(&told);
     [
@@ -80,6 +83,9 @@ fn classify(history: &History, facts: &Facts) -> [(Count, bool); 10] {
         (Count::EndedTokenLost, ended(Told::TokenLost)),
         (Count::EndedUnknown, ended(Told::Unknown)),
         (Count::RanUnconfirmed, successes == 0 && ran),
+        (Count::Charged, !facts.charges.is_empty()),
+        (Count::Mailed, facts.mails > 0),
+        (Count::SenderLeft, ended(Told::Left)),
     ]
 }
 

@@ -17,6 +17,7 @@ use tokio::{
 
 use crate::{
     app::Guard,
+    bank::Bank,
     browser::Browser,
     checker::{self, History},
     effects::{self, Ledger},
@@ -71,12 +72,26 @@ impl Campaign {
         // Only a crash should end a lease early, and a rolling restart has none.
         let lease = LEASE * if self.rolling_restarts { 20 } else { 1 };
         let redis = storage.primary.addr();
-        let start = |_| Server::start(&self.program, redis, folder.path(), self.guard, lease);
+        let bank = Bank::start().await;
+        let start = |_| {
+            Server::start(
+                &self.program,
+                redis,
+                Some(bank.address),
+                folder.path(),
+                self.guard,
+                lease,
+            )
+        };
         let servers = join_all((0..SERVERS).map(start)).await;
         let fronts = servers.iter().map(|server| server.front.addr()).collect();
         let crowd = Arc::new(Crowd {
             browser: Browser::new(fronts, BROWSER_PATIENCE),
             ledger: Ledger::open(folder.path()),
+            draw: match self.guard.takes_payments() {
+                true => Habits::draw_payer,
+                false => Habits::draw,
+            },
         });
 
         let submissions = self.submissions.div_ceil(self.sites.get());
@@ -95,10 +110,29 @@ impl Campaign {
 
         // A request that was held back may still be running.
         join_all(servers.iter().map(Server::terminate)).await;
-        let rows = effects::rows(&pool).await;
-        let facts = checker::gather(histories.len(), &crowd.ledger.entries(), &rows);
+        if self.guard == Guard::PaymentFlow {
+            finish_flows(&servers[0], &pool).await;
+        }
+        let (count, ledger) = (histories.len(), crowd.ledger.entries());
+        let facts = match self.guard.takes_payments() {
+            true => {
+                let bookings = effects::bookings(&pool).await;
+                checker::gather_payments(count, &ledger, &bank.charges(), &bookings)
+            }
+            false => checker::gather(count, &ledger, &effects::rows(&pool).await),
+        };
         Report::new(&plan, &histories, &facts, self.rolling_restarts)
     }
+}
+
+/// Gives one server time for the flows that the last faults left. The checker finds any that remain.
+async fn finish_flows(server: &Server, pool: &sqlx::SqlitePool) {
+    server.restart(0).await;
+    let until = Instant::now() + 10 * LEASE;
+    while effects::unfinished_flows(pool).await > 0 && Instant::now() < until {
+        tokio::time::sleep(LEASE / 10).await;
+    }
+    server.terminate().await;
 }
 
 /// Spreads the faults over the submissions. Servers' faults and Redis's each come one at a time,
@@ -140,6 +174,7 @@ async fn inflict(
 struct Crowd {
     browser: Browser,
     ledger: Ledger,
+    draw: fn(u64, &mut StdRng) -> Habits,
 }
 
 impl Crowd {
@@ -151,7 +186,7 @@ impl Crowd {
         progress: &watch::Sender<u64>,
         calm: &watch::Sender<bool>,
     ) -> Vec<History> {
-        let entry = Habits::draw(0, &mut rng).entry;
+        let entry = (self.draw)(0, &mut rng).entry;
         let cookie = || async { self.browser.token(&entry, None).await.ok() };
         testbed::eventually("the browser has its cookie", cookie).await;
 
@@ -159,7 +194,7 @@ impl Crowd {
         let (mut people, mut histories) = (JoinSet::new(), Vec::new());
         for number in (0..).take_while(|&number| number < enough || !*calm.borrow()) {
             let turn = turns.clone().acquire_owned().await;
-            let (crowd, habits) = (self.clone(), Habits::draw(number, &mut rng));
+            let (crowd, habits) = (self.clone(), (self.draw)(number, &mut rng));
             people.spawn(async move {
                 let person = Person::new(&crowd.browser, &crowd.ledger, habits);
                 (number, person.submit(turn).await)

@@ -57,6 +57,24 @@ async fn the_same_faults_make_the_kit_run_twice_without_generations() {
 }
 
 #[tokio::test]
+async fn every_charge_gets_its_booking_although_senders_leave() {
+    let report = run(short(Guard::PaymentFlow)).await;
+    assert!(report.violations.is_empty());
+    assert!(report.counts[&Count::Charged] > report.counts[&Count::Submissions] / 2);
+    assert!(report.counts[&Count::RanUnconfirmed] > 0);
+}
+
+#[tokio::test]
+async fn the_same_faults_leave_charges_unbooked_without_a_flow() {
+    let report = run(short(Guard::PaymentRecipe)).await;
+    assert!(
+        report
+            .violations
+            .contains_key(&Breach::ChargeWithoutBooking)
+    );
+}
+
+#[tokio::test]
 async fn a_rolling_restart_under_load_leaves_nothing_unknown() {
     let rolling = Campaign {
         faults: 6,
@@ -87,6 +105,7 @@ async fn a_server_killed_before_during_or_after_a_run_causes_no_second_one() {
     let server = Server::start(
         Path::new(PROGRAM),
         redis.addr(),
+        None,
         folder,
         Guard::Onceform,
         lease,
@@ -112,6 +131,7 @@ async fn a_server_killed_before_during_or_after_a_run_causes_no_second_one() {
         let entry = Entry {
             number,
             resumable,
+            cents: 0,
             work_ms,
         };
         let token = || async { browser.token(&entry, None).await.ok() };

@@ -1,6 +1,7 @@
-//! The server under test: a plain form and a resumable one.
+//! The server under test: a plain form and a resumable one, or a payment.
 
 mod controls;
+pub mod payment;
 
 use std::{
     net::SocketAddr,
@@ -27,7 +28,10 @@ use tokio::{
     time::sleep,
 };
 
-use crate::effects::{self, Effect, Ledger};
+use crate::{
+    browser::Browser,
+    effects::{self, Effect, Ledger},
+};
 
 pub const PLAIN: &str = "/plain";
 pub const RESUMABLE: &str = "/resumable";
@@ -36,9 +40,10 @@ pub const CLOCK: &str = "/clock";
 /// Short, so that many tokens expire while their submission is open.
 const TOKEN_TTL: Duration = Duration::from_secs(2);
 const WAIT: Duration = Duration::from_secs(1);
+const BANK_PATIENCE: Duration = Duration::from_secs(5);
 const DEDUP: Dedup = Dedup::new("campaign");
 
-/// What guards the forms. All but the first are broken on purpose.
+/// What guards the forms. All but `Onceform` and `PaymentFlow` have known holes.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Guard {
@@ -48,24 +53,36 @@ pub enum Guard {
     PlainDelete,
     /// The kit, over a store whose generation never changes.
     NoGeneration,
+    PaymentFlow,
+    /// A payment with an outgoing key and the dedup guard, and no flow.
+    PaymentRecipe,
+}
+
+impl Guard {
+    pub fn takes_payments(self) -> bool {
+        matches!(self, Self::PaymentFlow | Self::PaymentRecipe)
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Settings {
     pub address: SocketAddr,
     pub redis_url: String,
+    pub bank: Option<SocketAddr>,
     pub folder: PathBuf,
     pub guard: Guard,
     pub lease: Duration,
 }
 
-#[derive(Deserialize)]
+#[derive(Serialize, Deserialize)]
 struct Fields {
     submission: u64,
+    cents: u32,
     work_ms: u64,
 }
 
 struct App {
+    bank: Browser,
     ledger: Ledger,
     pool: sqlx::SqlitePool,
 }
@@ -78,13 +95,19 @@ pub async fn serve(settings: Settings) {
     let redis = testbed::eventually("Redis can be reached", connect).await;
     let store: Arc<dyn Store> = match settings.guard {
         Guard::NoGeneration => Arc::new(controls::NoGeneration(redis.clone())),
-        Guard::Onceform | Guard::PlainDelete => Arc::new(redis.clone()),
+        _ => Arc::new(redis.clone()),
     };
     let once = Onceform::builder(store, Secret::new([7; 32]).expect("32 bytes"))
         .token_ttl(TOKEN_TTL)
         .lease(settings.lease)
         .wait(WAIT)
         .build();
+
+    let app = Arc::new(App {
+        bank: Browser::new(settings.bank.into_iter().collect(), BANK_PATIENCE),
+        ledger: Ledger::open(&settings.folder),
+        pool: effects::database(&settings.folder),
+    });
 
     let router = Router::new().route(CLOCK, get(async || Json(SystemTime::now())));
     let router = match settings.guard {
@@ -98,15 +121,17 @@ pub async fn serve(settings: Settings) {
             .merge(once.route(PLAIN, plain))
             .merge(once.route(RESUMABLE, resumable).resumable(DEDUP))
             .layer(once.forms()),
-    };
-    let app = App {
-        ledger: Ledger::open(&settings.folder),
-        pool: effects::database(&settings.folder),
+        Guard::PaymentFlow => router
+            .merge(payment::flow(&once, &app).await)
+            .layer(once.forms()),
+        Guard::PaymentRecipe => router
+            .merge(once.route(RESUMABLE, payment::recipe).resumable(DEDUP))
+            .layer(once.forms()),
     };
     let listener = TcpListener::bind(settings.address)
         .await
         .expect("a free port");
-    axum::serve(listener, router.with_state(Arc::new(app)))
+    axum::serve(listener, router.with_state(app))
         .with_graceful_shutdown(async move { _ = terminate.recv().await })
         .await
         .expect("serving");
