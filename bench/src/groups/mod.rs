@@ -56,6 +56,8 @@ pub const ALL: &[Group] = &[
     #[cfg(feature = "sql")]
     group!("sql-guards", "SQL guards against the same work by hand", sql::guards, "sql"),
     #[cfg(feature = "sql")]
+    group!("sql-flow", "A payment flow against the same statements by hand", sql::payments, "sql"),
+    #[cfg(feature = "sql")]
     group!("sql-versions", "Version against row lock, with eight writers", sql::contention, "sql"),
     #[cfg(feature = "sql")]
     group!("sql-million", "A million rows in the dedup table", sql::million, "sql"),

@@ -2,6 +2,7 @@
 
 mod by_hand;
 mod database;
+mod flow;
 mod guarded;
 
 use std::{
@@ -94,6 +95,25 @@ pub async fn guards(bench: &Bench) -> Result<Vec<Row>> {
             let row = Row::less("postgres-commit-check", "µs", ours, plain);
             rows.push(row.against("a plain `COMMIT`, which hides a spoiled transaction"));
         }
+    }
+    Ok(rows)
+}
+
+/// A charge, a booking and a mail, with services that answer at once.
+pub async fn payments(bench: &Bench) -> Result<Vec<Row>> {
+    let mut rows = Vec::new();
+    for dialect in DIALECTS {
+        let db = &Database::create(dialect, 1).await?;
+        let payments = flow::Payments::start(db).await?;
+        let (ours, peer) = alternate(
+            bench,
+            async |number| payments.by_flow(number).await,
+            async |number| payments.by_hand(number).await,
+        )
+        .await?;
+        payments.check().await?;
+        let row = Row::less(&format!("{}-payment", db.name), "µs", ours, peer);
+        rows.push(row.against("sqlx by hand").target(0.87));
     }
     Ok(rows)
 }
