@@ -55,7 +55,8 @@ async function runTrial(row, needs) {
 
   draw(part(row, ".timeline"), answers);
   const count = runs === 1 ? "1 run" : `${runs} runs`;
-  const bank = charges === 0 ? "" : ` The bank took ${charges === 1 ? "1 charge" : `${charges} charges`}.`;
+  const bank =
+    charges === 0 ? "" : ` The bank took ${charges === 1 ? "1 charge" : `${charges} charges`}.`;
   announce(row, `${answers.length} requests, ${count} in the database.${bank}`, runs !== 1);
 }
 

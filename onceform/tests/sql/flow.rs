@@ -425,8 +425,6 @@ async fn a_step_that_never_ends_is_tried_again(db: &Database) {
     let server = Server::with(&world, &db.url, |flow| flow.timeout(LEASE)).await;
     assert_eq!(server.settle(order("good", 1)).await.unwrap(), "1 seats");
     assert_eq!((world.count("charging"), world.count("booking")), (2, 2));
-    assert_eq!(
-        (world.bank.lock().len(), effects(&world.pool).await),
-        (1, 1)
-    );
+    assert_eq!(world.bank.lock().len(), 1);
+    assert_eq!(effects(&world.pool).await, 1);
 }
