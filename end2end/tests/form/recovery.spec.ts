@@ -209,6 +209,8 @@ test("an answer that arrives while a reload is under way is shown by the new pag
   const click = await aim(button(page));
   await click();
   await trial.started();
+  // Playwright drops a request that it has yet to report when interception starts.
+  await expect.poll(() => posts.length).toBe(1);
   const arrive = await stall(page, "**/order?*");
   // The old page reports when it has settled, since it can't be asked while it navigates.
   await page.locator(".onceform-status").evaluate((status: HTMLElement) => {
