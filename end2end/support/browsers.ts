@@ -13,7 +13,7 @@ export function chromiumPath(): string {
   return find("CHROMIUM", ["chromium", "chromium-browser", "google-chrome"]);
 }
 
-/** Chromium without its window and toolbar, which loads a page for a fifth of the CPU time. */
+/** Chromium without its window and toolbar, which loads a page for less CPU time. */
 export function headlessShellPath(): string {
   return find("HEADLESS_SHELL", ["chromium-headless-shell", "chrome-headless-shell"]);
 }
