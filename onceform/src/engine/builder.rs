@@ -7,7 +7,10 @@ use std::{
 
 use tokio::sync::Semaphore;
 
-use super::{Engine, Keyring, Onceform, Secret, SubmissionId};
+use super::{
+    Engine, Keyring, Onceform, Secret, SubmissionId, budget::Budget, generations::Generations,
+    large,
+};
 use crate::store::Store;
 
 const MIB: usize = 1 << 20;
@@ -113,7 +116,8 @@ impl Builder {
         self
     }
 
-    /// How many unspent tokens may be live. Default: 1,000,000.
+    /// How many unspent tokens may be in the store. Past that, tokens are only signed, as a page's
+    /// are. Default: 1,000,000.
     pub fn max_tokens(mut self, tokens: usize) -> Self {
         self.settings.max_tokens = tokens;
         self
@@ -131,7 +135,8 @@ impl Builder {
         self
     }
 
-    /// How many bytes of request bodies may be held in memory, in all. Default: 256 MiB.
+    /// How many bytes requests may make the kit hold in memory, in all: bodies and their fields, its
+    /// own pages, and results that are being read or sent. Each has 32 KiB besides. Default: 256 MiB.
     pub fn max_buffered(mut self, bytes: usize) -> Self {
         self.settings.max_buffered = bytes;
         self
@@ -182,20 +187,22 @@ impl Builder {
             );
         }
         let permits = |count: usize| Semaphore::new(count.min(Semaphore::MAX_PERMITS));
-        let spooled_kib = usize::try_from(settings.max_spooled / 1024).unwrap_or(usize::MAX);
         let engine = Engine {
+            generations: Generations::new(|key| store.place(key)),
             store,
             keyring,
             tasks: Default::default(),
-            buffered: Arc::new(permits(settings.max_buffered)),
-            spooled: Arc::new(permits(spooled_kib)),
+            buffered: Budget::new("max_buffered", settings.max_buffered as u64),
+            spooled: Budget::new("max_spooled", settings.max_spooled),
+            large_reads: permits(large::READ_AT_ONCE as usize),
+            last_overload: Default::default(),
+            store_is_failing: Default::default(),
             running: Arc::new(permits(settings.max_running)),
             late_claims: Arc::new(permits(settings.max_running)),
             waiting: permits(settings.max_waiting),
             watchers: Default::default(),
             live_tokens: Default::default(),
             note_kib: Default::default(),
-            likely_generation: Default::default(),
             watching: Once::new(),
             finishers: Default::default(),
             settings,

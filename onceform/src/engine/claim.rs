@@ -137,7 +137,7 @@ impl Submission {
         let mut seen = match late {
             true => engine.read(attempt.id.key()).await?.into(),
             false => Seen {
-                value: token.map(|token| token.record().encode()),
+                value: token.and_then(Token::unused_record),
                 left: None,
                 replicated: false,
                 generation: token.map(|token| token.generation),
@@ -147,7 +147,7 @@ impl Submission {
         let mut deadline = None;
         loop {
             seen = match self.next_step(&seen, &content, late)? {
-                Step::Replay(result) => return Ok(Claimed::Replay(result)),
+                Step::Replay(result) => return Ok(Claimed::Replay(engine.resolve(result).await?)),
                 Step::Wait(_) if seen.left.is_none() => engine.read(attempt.id.key()).await?.into(),
                 Step::Wait(lease) => {
                     let deadline = *deadline
@@ -192,7 +192,9 @@ impl Submission {
     ) -> Result<Result<Lease, Seen>, Denied> {
         let engine = self.engine();
         let slot = engine.running.clone().try_acquire_owned();
-        let slot = slot.map_err(|_| Denied::Overloaded)?;
+        let slot = slot
+            .inspect_err(|_| engine.note_overload("max_running"))
+            .map_err(|_| Denied::Overloaded)?;
         let mut call = engine.send_claim(&claim, claim.replaced.clone());
         let answer = match (&mut call).await {
             // Nothing was written, so there is nothing to withdraw.
@@ -222,8 +224,9 @@ impl Submission {
                 generation,
             }));
         }
-        // A token that an old snapshot brought back looks like any other until now.
-        let revived = claim.is_for_form() && generation != seen_in;
+        // A token from before a loss looks like any other until now, if an old snapshot brought its
+        // record back or it never had one.
+        let revived = claim.is_for_form && generation != seen_in;
         self.set_resumed(resumed || revived);
         self.set_keys_cover_content(claim.keys_cover_content);
         let lease = Lease::new(self.clone(), claim, slot);
@@ -262,7 +265,15 @@ impl Engine {
     /// What the store says of a token's submission.
     pub async fn standing(&self, token: &Token) -> Result<Standing, StoreError> {
         let seen = Seen::from(self.read(token.submission().key()).await?);
-        Ok(seen.standing(Some((token, self.now()))))
+        self.with_result(seen.standing(Some((token, self.now()))))
+            .await
+    }
+
+    async fn with_result(&self, standing: Standing) -> Result<Standing, StoreError> {
+        Ok(match standing {
+            Standing::Done(content, result) => Standing::Done(content, self.resolve(result).await?),
+            standing => standing,
+        })
     }
 
     /// The same, after waiting as a duplicate does for a run that is under way.
@@ -273,7 +284,7 @@ impl Engine {
         loop {
             let standing = seen.standing(Some((token, self.now())));
             let Standing::Running(_, lease) = standing else {
-                return Ok(standing);
+                return Ok(self.with_result(standing).await?);
             };
             let claim = seen.value.unwrap_or_default();
             seen = self.wait(key, claim, lease, deadline).await?;

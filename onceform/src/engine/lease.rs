@@ -10,6 +10,7 @@ use tokio::{sync::OwnedSemaphorePermit, time};
 use super::{
     Attempt, Denied, Engine, Submission, Verdict,
     claim::is_unclaimed,
+    large::is_large,
     millis,
     record::{Fingerprint, Record},
     telemetry,
@@ -30,7 +31,7 @@ pub(super) struct Claim {
     content: Fingerprint,
     keep: Duration,
     outlives_lease: Duration,
-    token_expiry: Option<u64>,
+    pub is_for_form: bool,
 }
 
 impl Claim {
@@ -52,12 +53,12 @@ impl Claim {
         };
         let keep = engine.settings.keep_receipts;
         let outlives_lease_ms = millis(keep) & !1 | u64::from(keys_cover_content);
-        let token_expiry = attempt.door.token().map(|token| token.expires_at);
+        let is_for_form = attempt.door.token().is_some();
         let record = Record::Claim {
             attempt: rand::random(),
             content,
             outlives_lease_ms,
-            from_token: token_expiry.is_some(),
+            from_token: is_for_form,
         };
         Box::new(Self {
             key: attempt.id.key(),
@@ -68,12 +69,8 @@ impl Claim {
             outlives_lease: Duration::from_millis(outlives_lease_ms),
             content,
             keep,
-            token_expiry,
+            is_for_form,
         })
-    }
-
-    pub fn is_for_form(&self) -> bool {
-        self.token_expiry.is_some()
     }
 
     pub fn is_found_by(&self, swapped: &Swapped) -> bool {
@@ -86,7 +83,7 @@ impl Claim {
             key: self.key,
             expect,
             put,
-            wants_generation: self.is_for_form(),
+            wants_generation: self.is_for_form,
         }
     }
 
@@ -285,8 +282,9 @@ impl Lease {
     }
 
     fn receipt(&self, result: &[&[u8]]) -> Ending {
-        if let Some(expiry) = self.claim.token_expiry {
-            self.submission.engine().live_tokens.give_back(expiry);
+        let token = self.submission.attempt().door.token();
+        if let Some(token) = token.filter(|token| token.is_stored) {
+            (self.submission.engine().live_tokens).give_back(token.expires_at);
         }
         Ending::Ran(self.claim.receipt(result))
     }
@@ -298,7 +296,14 @@ impl Lease {
 
     /// An ending is tried once before the sender is answered, and then in the background.
     async fn end(self, ending: Ending) -> Submission {
-        let written = self.submission.engine().replace(&self.claim, &ending).await;
+        let engine = self.submission.engine();
+        let ending = match ending {
+            Ending::Ran(put) if is_large(&put) => {
+                Ending::Ran(Box::pin(engine.store_apart(put)).await)
+            }
+            ending => ending,
+        };
+        let written = engine.replace(&self.claim, &ending).await;
         if let Ok(written) = written {
             return self.close(&ending, written);
         }

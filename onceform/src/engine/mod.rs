@@ -1,12 +1,15 @@
 //! The state machine behind every door: claim, lease, wait, receipt and replay.
 
+pub(crate) mod budget;
 mod builder;
 mod claim;
 mod dedup_guard;
 mod detach;
 pub(crate) mod framing;
+mod generations;
 pub(crate) mod json;
 mod lapsed;
+mod large;
 mod lease;
 mod notes;
 mod quota;
@@ -23,14 +26,18 @@ mod waiting;
 
 use std::{
     fmt,
-    sync::{Arc, Once, Weak, atomic::AtomicU64},
+    sync::{Arc, Once, Weak, atomic::AtomicBool},
     time::{Duration, SystemTime},
 };
 
 use parking_lot::Mutex;
-use tokio::sync::Semaphore;
+use tokio::{sync::Semaphore, time::Instant};
 use tokio_util::task::TaskTracker;
 
+use self::{
+    budget::Budget, builder::Settings, generations::Generations, quota::Quota, record::Record,
+    secret::Keyring, telemetry::StoreCall, waiting::Watchers,
+};
 pub use self::{
     builder::Builder,
     dedup_guard::DedupGuard,
@@ -38,10 +45,6 @@ pub use self::{
     secret::{Secret, SecretError},
     submission::{InvalidSubmissionId, Submission, SubmissionId},
     unknown::SettleError,
-};
-use self::{
-    builder::Settings, quota::Quota, record::Record, secret::Keyring, telemetry::StoreCall,
-    waiting::Watchers,
 };
 pub(crate) use self::{
     claim::{Attempt, Claimed, Denied, Door},
@@ -53,6 +56,8 @@ pub(crate) use self::{
     submission::Verdict,
 };
 use crate::store::{Key, Kind, Put, Snapshot, Store, StoreError, Swap, Swapped};
+
+const OVERLOAD_LASTS: Duration = Duration::from_secs(2);
 
 /// The guard: one store and its secrets, shared by every door. Clones are cheap and share it all.
 ///
@@ -78,21 +83,33 @@ impl Onceform {
         Builder::new(Box::new(store), secret)
     }
 
-    /// Checks that the store takes writes, for a readiness probe.
+    /// For a readiness probe. Checks that the store takes writes, and that no request with a good
+    /// token or a key was refused in the last two seconds because a limit was reached.
     pub async fn ready(&self) -> Result<(), StoreError> {
+        if let Some((at, limit)) = *self.engine.last_overload.lock()
+            && at.elapsed() < OVERLOAD_LASTS
+        {
+            return Err(StoreError::unavailable(format!(
+                "this server is at its `{limit}`"
+            )));
+        }
         // An empty note, written the way a claim is.
         let put = Put {
             value: Record::Note.encode(),
             ttl: Duration::from_secs(1),
             kind: Kind::Claim,
         };
+        let key = Key(rand::random());
         let probe = Swap {
-            key: Key(rand::random()),
+            key,
             expect: None,
             put: Some(put),
             wants_generation: true,
         };
-        self.engine.swap(probe).await.map(drop)
+        if let Some(generation) = self.engine.swap(probe).await?.generation {
+            self.engine.note_generation(key, generation);
+        }
+        Ok(())
     }
 
     /// Waits for every running handler to finish and its receipt to be written.
@@ -116,10 +133,14 @@ pub(crate) struct Engine {
     pub keyring: Keyring,
     pub settings: Settings,
     pub tasks: TaskTracker,
-    /// Bytes of request bodies in memory.
-    pub buffered: Arc<Semaphore>,
-    /// Bytes of request bodies on disk, in KiB.
-    pub spooled: Arc<Semaphore>,
+    /// What requests make the kit hold in memory.
+    pub buffered: Arc<Budget>,
+    /// Request bodies on disk.
+    pub spooled: Arc<Budget>,
+    /// Bytes of large results that are on their way from the store.
+    large_reads: Semaphore,
+    last_overload: Mutex<Option<(Instant, &'static str)>>,
+    store_is_failing: AtomicBool,
     running: Arc<Semaphore>,
     /// Given-up claims that are still being looked for.
     late_claims: Arc<Semaphore>,
@@ -127,8 +148,7 @@ pub(crate) struct Engine {
     watchers: Watchers,
     live_tokens: Quota,
     note_kib: Quota,
-    /// The generation last seen, or 0. Only ever a guess, which saves a round trip when right.
-    likely_generation: AtomicU64,
+    generations: Generations,
     /// Whether the search for lapsed claims has begun.
     watching: Once,
     pub finishers: Mutex<Vec<Weak<dyn Finisher>>>,
@@ -136,11 +156,17 @@ pub(crate) struct Engine {
 
 impl Engine {
     fn swap(&self, swap: Swap) -> StoreCall<'_, Swapped> {
-        StoreCall::new(self.store.swap(swap))
+        StoreCall::new(self.store.swap(swap), &self.store_is_failing)
     }
 
     fn read(&self, key: Key) -> StoreCall<'_, Snapshot> {
-        StoreCall::new(self.store.read(key))
+        StoreCall::new(self.store.read(key), &self.store_is_failing)
+    }
+
+    /// A request that had the right to be served was refused, because this setting was reached.
+    pub fn note_overload(&self, limit: &'static str) {
+        *self.last_overload.lock() = Some((Instant::now(), limit));
+        telemetry::overload(limit);
     }
 
     /// Milliseconds since the Unix epoch. Leases never depend on it; only tokens and cookies do.

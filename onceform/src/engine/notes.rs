@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use bytes::Bytes;
 
-use super::{Denied, Engine, record::Record};
+use super::{Denied, Engine, large::is_large, record::Record};
 use crate::store::{Key, Kind, Put, StoreError, Swap, SwapOutcome};
 
 /// How much of the store one server's notes may take.
@@ -14,8 +14,8 @@ const MAX_NOTE_KIB: usize = 256 << 10;
 impl Engine {
     /// Writes a note over any other, for as long as a token lives.
     pub async fn write_note(&self, key: Key, note: &[u8]) -> Result<(), Denied> {
-        let put = self.token_put(Record::Note.encode_with(&[note]));
-        // A large note is counted by what it adds, so that writing it again costs nothing.
+        let mut put = self.token_put(Record::Note.encode_with(&[note]));
+        // A note is counted by what it adds, so that writing it again in place costs nothing.
         let mut expect = None;
         if note.len() >= 1024 {
             expect = self.read(key).await?.record.map(|(value, _)| value);
@@ -29,6 +29,9 @@ impl Engine {
             {
                 return Err(Denied::TooManyTokens);
             }
+        }
+        if is_large(&put) {
+            put = Box::pin(self.store_apart(put)).await;
         }
         loop {
             let swap = Swap {
@@ -45,11 +48,11 @@ impl Engine {
     }
 
     pub async fn read_note(&self, key: Key) -> Result<Option<Bytes>, StoreError> {
-        Ok(self
-            .read(key)
-            .await?
-            .record
-            .and_then(|(value, _)| open(&value)))
+        let record = self.read(key).await?.record;
+        match record.and_then(|(value, _)| open(&value)) {
+            Some(note) => self.resolve(note).await.map(Some),
+            None => Ok(None),
+        }
     }
 
     /// Replaces the note `expect` with `note`, or gives the one that is there instead.

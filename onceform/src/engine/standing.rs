@@ -92,10 +92,11 @@ impl Seen {
         }
     }
 
-    /// A missing record shows that a token never ran only if expiry is the one way it could have
-    /// gone: its time is up, a receipt would still be there, and the store has lost nothing.
+    /// A missing record shows that a token never ran only if its own record has expired or was never
+    /// written, a receipt would still be there, and the store has lost nothing.
     fn proves_unsent(&self, token: &Token, now: u64) -> bool {
-        (token.expires_at..token.trusted_until).contains(&now)
+        (!token.is_stored || now >= token.expires_at)
+            && now < token.trusted_until
             && self.generation == Some(token.generation)
             && !token.doubted
     }

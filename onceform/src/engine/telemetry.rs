@@ -2,6 +2,7 @@
 
 use std::{
     pin::Pin,
+    sync::atomic::{AtomicBool, Ordering::Relaxed},
     task::{Context, Poll},
     time::{Duration, Instant},
 };
@@ -37,13 +38,16 @@ pub(crate) fn outcome(door: &'static str, outcome: &'static str) {
 pub(super) struct StoreCall<'a, T> {
     call: StoreFuture<'a, T>,
     started: Option<Instant>,
+    /// Whether the store's last answer was a failure, so that an outage is logged once.
+    is_failing: &'a AtomicBool,
 }
 
 impl<'a, T> StoreCall<'a, T> {
-    pub fn new(call: StoreFuture<'a, T>) -> Self {
+    pub fn new(call: StoreFuture<'a, T>, is_failing: &'a AtomicBool) -> Self {
         Self {
             call,
             started: None,
+            is_failing,
         }
     }
 
@@ -69,12 +73,33 @@ impl<T> Future for StoreCall<'_, T> {
         } else if self.started.is_some() {
             metrics::histogram!("onceform_store_seconds").record(&*self);
         }
-        if let Poll::Ready(Err(error)) = &answer {
-            tracing::warn!(%error, "a store call failed");
-            metrics::counter!("onceform_store_errors_total").increment(1);
+        match &answer {
+            Poll::Ready(Err(error)) => {
+                if !self.is_failing.swap(true, Relaxed) {
+                    tracing::warn!(%error, "store calls are failing");
+                }
+                metrics::counter!("onceform_store_errors_total").increment(1);
+            }
+            Poll::Ready(Ok(_)) if self.is_failing.load(Relaxed) => {
+                self.is_failing.store(false, Relaxed);
+                tracing::info!("the store answers again");
+            }
+            Poll::Ready(Ok(_)) | Poll::Pending => {}
         }
         answer
     }
+}
+
+pub(super) fn held(limit: &'static str, bytes: u64) {
+    metrics::gauge!("onceform_held_bytes", "limit" => limit).set(bytes as f64);
+}
+
+pub(super) fn transfer_dropped(limit: &'static str) {
+    metrics::counter!("onceform_transfers_dropped_total", "limit" => limit).increment(1);
+}
+
+pub(super) fn overload(limit: &'static str) {
+    metrics::counter!("onceform_overloads_total", "limit" => limit).increment(1);
 }
 
 pub(super) fn lease_lost(id: SubmissionId) {

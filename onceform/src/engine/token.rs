@@ -1,9 +1,11 @@
 //! The token a form holds.
 //!
 //! Format 1 is URL-safe base64 of the byte 1, the secret's id, a [`Token`] in postcard, and a
-//! 16-byte signature over all that and the [`Holder`].
+//! 16-byte signature over all that and the [`Holder`]. The token's last field is left out. Format 2
+//! is the same after the byte 2, and is that of a token that was not stored.
 
 use base64::{Engine as _, engine::general_purpose::URL_SAFE_NO_PAD};
+use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
 use super::{
@@ -13,7 +15,8 @@ use super::{
     secret::{Keyring, Secret},
 };
 
-const FORMAT: u8 = 1;
+const STORED: u8 = 1;
+const ONLY_SIGNED: u8 = 2;
 const HEAD: usize = 5;
 const SIGNATURE: usize = 16;
 const MAX_BYTES: usize = 96;
@@ -29,6 +32,8 @@ pub(crate) struct Token {
     pub generation: u64,
     pub doubted: bool,
     pub names_user: bool,
+    /// Whether its record was written when it was issued.
+    pub is_stored: bool,
 }
 
 /// The route a token is for.
@@ -65,6 +70,11 @@ impl Token {
         }
     }
 
+    /// What the store holds for this token until it is used.
+    pub fn unused_record(&self) -> Option<Bytes> {
+        self.is_stored.then(|| self.record().encode())
+    }
+
     /// The holder, as far as the token binds it.
     pub fn binding(&self, holder: &Holder) -> [u8; 32] {
         let user = holder.user.filter(|_| self.names_user).unwrap_or_default();
@@ -76,8 +86,10 @@ impl Token {
 
     pub fn sign(&self, keyring: &Keyring, holder: &Holder) -> String {
         let secret = &keyring.current;
-        let head = [&[FORMAT][..], &secret.id].concat();
+        let format = if self.is_stored { STORED } else { ONLY_SIGNED };
+        let head = [&[format][..], &secret.id].concat();
         let mut signed = postcard::to_extend(self, head).expect("a vector takes any length");
+        signed.pop();
         signed.extend(self.signature(secret, &signed, holder));
         URL_SAFE_NO_PAD.encode(signed)
     }
@@ -91,10 +103,13 @@ impl Token {
         let (signed, signature) = bytes[..length]
             .split_last_chunk::<SIGNATURE>()
             .ok_or(Invalid)?;
-        let Some(([FORMAT, secret @ ..], body)) = signed.split_first_chunk::<HEAD>() else {
+        let Some(([format @ (STORED | ONLY_SIGNED), secret @ ..], body)) =
+            signed.split_first_chunk::<HEAD>()
+        else {
             return Err(Invalid);
         };
-        let token: Self = postcard::from_bytes(body).map_err(|_| Invalid)?;
+        let fields = [body, &[u8::from(*format == STORED)]].concat();
+        let token: Self = postcard::from_bytes(&fields).map_err(|_| Invalid)?;
         let secret = keyring.find(*secret).ok_or(UnknownSecret)?;
         let expected = token.signature(secret, signed, holder);
         constant_time_eq::constant_time_eq_16(&expected, signature)

@@ -1,6 +1,6 @@
 //! Issuing and renewing tokens.
 
-use std::{sync::atomic::Ordering::Relaxed, time::Duration};
+use std::time::Duration;
 
 use bytes::Bytes;
 
@@ -11,36 +11,49 @@ use super::{
 };
 use crate::{
     protocol::{Grant, Progress},
-    store::{Key, Kind, Put, StoreError, Swap, SwapOutcome},
+    store::{Generation, Kind, Put, StoreError, Swap, SwapOutcome},
 };
 
 /// A token's record outlives the token by this long, in case servers' clocks differ.
 const RECORD_SLACK: Duration = Duration::from_secs(60);
 
 impl Engine {
-    /// Makes a token for a new submission. It must not leave the server before it is armed.
-    pub fn mint(&self, action: Action, holder: &Holder) -> Result<Token, Denied> {
-        let now = self.now();
-        let token = Token {
-            id: rand::random(),
+    /// Makes a token for a new submission, and asks nothing of the store.
+    pub fn mint(&self, action: Action, holder: &Holder) -> Token {
+        let (now, (id, generation)) = (self.now(), self.new_id());
+        Token {
+            id,
             action,
             expires_at: self.expiry(now),
             trusted_until: self.trust(now),
-            generation: self.likely_generation.load(Relaxed),
+            generation,
             doubted: false,
             names_user: holder.user.is_some(),
-        };
-        match self
-            .live_tokens
-            .take(1, token.expires_at, now, self.settings.max_tokens)
-        {
-            true => Ok(token),
-            false => Err(Denied::TooManyTokens),
+            is_stored: false,
         }
     }
 
     /// Stores a minted token, and gives it back with the generation that took it.
-    pub async fn arm(&self, mut token: Token) -> Result<Token, Denied> {
+    ///
+    /// Anyone can ask for tokens. With no room for more, it stays only signed, so that a flood
+    /// keeps no one from sending a form.
+    pub async fn arm(&self, minted: Token) -> Result<Token, Denied> {
+        let limit = self.settings.max_tokens;
+        if !(self.live_tokens).take(1, minted.expires_at, self.now(), limit) {
+            return Ok(minted);
+        }
+        let stored = self.store_token(minted).await;
+        match stored.inspect_err(|_| self.live_tokens.give_back(minted.expires_at)) {
+            Err(StoreError::Full) => Ok(minted),
+            stored => Ok(stored?),
+        }
+    }
+
+    async fn store_token(&self, minted: Token) -> Result<Token, StoreError> {
+        let mut token = Token {
+            is_stored: true,
+            ..minted
+        };
         let mut expect = None;
         for _ in 0..3 {
             let value = token.record().encode();
@@ -51,34 +64,19 @@ impl Engine {
                 put,
                 wants_generation: true,
             };
-            let swapped = self.swap(swap).await.map_err(|error| {
-                self.live_tokens.give_back(token.expires_at);
-                match error {
-                    StoreError::Full => Denied::TooManyTokens,
-                    error => error.into(),
-                }
-            })?;
-            let generation = swapped.generation.map_or(0, |generation| generation.0);
+            let swapped = self.swap(swap).await?;
+            let generation = swapped.generation.unwrap_or(Generation(0));
             expect = match swapped.outcome {
                 SwapOutcome::Done => Some(value.clone()),
                 SwapOutcome::Found(found) => found,
             };
-            if generation == token.generation && expect == Some(value) {
+            if generation.0 == token.generation && expect == Some(value) {
                 return Ok(token);
             }
-            self.likely_generation.store(generation, Relaxed);
-            token.generation = generation;
+            self.note_generation(token.submission().key(), generation);
+            token.generation = generation.0;
         }
-        Err(StoreError::unavailable("its generation keeps changing").into())
-    }
-
-    /// Lets the first page that a server renders carry the right generation.
-    pub async fn learn_generation(&self) {
-        if self.likely_generation.load(Relaxed) == 0
-            && let Ok(snapshot) = self.read(Key(rand::random())).await
-        {
-            self.likely_generation.store(snapshot.generation.0, Relaxed);
-        }
+        Err(StoreError::unavailable("its generation keeps changing"))
     }
 
     /// Gives a later token for the same submission. `confirmed` is a person's choice to go on
@@ -106,22 +104,29 @@ impl Engine {
             if !token.doubted {
                 token.trusted_until = self.trust(now);
             }
-            // Open forms have room to renew after new ones are refused.
-            self.live_tokens.give_back(held.expires_at);
-            let limit = self.settings.max_tokens.saturating_mul(2);
-            if !self.live_tokens.take(1, token.expires_at, now, limit) {
-                return Err(Denied::TooManyTokens);
+            if held.is_stored {
+                self.live_tokens.give_back(held.expires_at);
             }
-            let put = Some(self.token_put(token.record().encode()));
+            // A doubted token is good only by its record, so it has room after others are refused.
+            let limit = (self.settings.max_tokens).saturating_mul(1 + usize::from(token.doubted));
             let swap = Swap {
                 key,
                 expect: seen.value,
-                put,
+                put: Some(self.token_put(token.record().encode())),
                 wants_generation: false,
             };
-            if self.swap(swap).await?.outcome == SwapOutcome::Done {
-                return Ok((token, standing.progress(true)));
-            }
+            let outcome = match self.live_tokens.take(1, token.expires_at, now, limit) {
+                true => self.swap(swap).await.map(|swapped| swapped.outcome),
+                false => Err(StoreError::Full),
+            };
+            token.is_stored = match outcome {
+                Ok(SwapOutcome::Found(_)) => continue,
+                Ok(SwapOutcome::Done) => true,
+                Err(StoreError::Full) if token.doubted => return Err(Denied::TooManyTokens),
+                Err(StoreError::Full) => false,
+                Err(error) => return Err(error.into()),
+            };
+            return Ok((token, standing.progress(true)));
         }
     }
 

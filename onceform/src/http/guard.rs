@@ -27,7 +27,7 @@ pub(super) fn claimed_request(
 /// `browser` is the one that may be given the response's cookies again.
 pub(super) fn replay(
     submission: &Submission,
-    result: &Bytes,
+    result: Bytes,
     browser: Option<&[u8; 16]>,
 ) -> Result<Response, Refusal> {
     let response = kept::replay(submission.engine(), result, browser)?;

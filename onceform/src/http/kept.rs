@@ -7,10 +7,11 @@ use axum::response::Response;
 use bytes::Bytes;
 use http::{HeaderMap, HeaderName, HeaderValue, StatusCode, header, response::Parts};
 
-use super::Refusal;
+use super::{Refusal, outgoing};
 use crate::{
     engine::{
         Engine,
+        budget::ALLOWANCE,
         framing::{frame, unframe},
     },
     protocol::{Code, REPLAYED_HEADER},
@@ -88,7 +89,12 @@ pub(super) fn decode(result: &Bytes) -> Option<(Response<Bytes>, &[u8])> {
     *response.status_mut() = StatusCode::from_u16(u16::from_be_bytes(*status)).ok()?;
     let cookies = unframe(&mut rest)?;
     while let name @ [_, ..] = unframe(&mut rest)? {
-        let value = HeaderValue::from_maybe_shared(result.slice_ref(unframe(&mut rest)?)).ok()?;
+        let value = unframe(&mut rest)?;
+        // A slice would keep all of a large result in memory.
+        let value = match result.len() > ALLOWANCE {
+            true => HeaderValue::from_bytes(value).ok()?,
+            false => HeaderValue::from_maybe_shared(result.slice_ref(value)).ok()?,
+        };
         response
             .headers_mut()
             .try_append(HeaderName::from_bytes(name).ok()?, value)
@@ -114,10 +120,10 @@ pub(super) fn with_header(result: &Bytes, name: &str, value: &str) -> Option<Vec
 
 pub(super) fn replay(
     engine: &Engine,
-    result: &Bytes,
+    result: Bytes,
     browser: Option<&[u8; 16]>,
 ) -> Result<Response, Refusal> {
-    let (mut response, cookies) = decode(result).ok_or(Code::ResponseNotKept)?;
+    let (mut response, cookies) = decode(&result).ok_or(Code::ResponseNotKept)?;
     let cookies = browser.and_then(|browser| open_cookies(engine, cookies, browser));
     if let Some(cookies) = cookies.filter(|cookies| cookies.are_fresh) {
         for line in cookies.lines {
@@ -127,5 +133,6 @@ pub(super) fn replay(
     response
         .headers_mut()
         .insert(&REPLAYED, HeaderValue::from_static("true"));
-    Ok(response.map(Into::into))
+    drop(result);
+    Ok(response.map(|body| outgoing::result(engine, body)))
 }

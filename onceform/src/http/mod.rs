@@ -21,6 +21,7 @@ mod kept;
 mod keys;
 mod naming;
 mod options;
+mod outgoing;
 mod receipt;
 mod refusal;
 mod request;

@@ -10,13 +10,14 @@ use bytes::Bytes;
 use futures_util::{FutureExt, StreamExt, future::ready, stream};
 use http::{StatusCode, response};
 use http_body_util::{BodyExt, BodyStream, StreamBody};
+use parking_lot::Mutex;
 use tokio::{sync::mpsc, time};
 use tracing::Instrument;
 
 use super::{Refusal, kept, options::RouteOptions};
 use crate::{
     FieldErrors, Submission,
-    engine::{Denied, Lease, Verdict},
+    engine::{Denied, Engine, Lease, Verdict, budget::Reservation},
     protocol::Code,
 };
 
@@ -151,19 +152,26 @@ fn record_while_sending(
 ) -> Body {
     let (client, mut pieces) = mpsc::unbounded_channel();
     let engine = lease.submission.engine().clone();
-    let (patience, limit) = (
-        engine.settings.lease * LEASES_FOR_AN_ABANDONED_STREAM,
-        engine.settings.max_result,
-    );
+    let patience = engine.settings.lease * LEASES_FOR_AN_ABANDONED_STREAM;
+    // The pieces that a slow client has yet to read outlast the recording.
+    let reservation = Arc::<Mutex<Reservation>>::default();
+    let held = reservation.clone();
     let recording = async move {
         let abandoned = async {
             client.closed().await;
             time::sleep(patience).await;
         };
-        let record = pin!(record(body, &client, limit));
-        let recorded = tokio::select! {
-            recorded = lease.hold(record) => recorded,
-            () = abandoned => None,
+        let recorded = {
+            let record = pin!(record(
+                lease.submission.engine(),
+                body,
+                &client,
+                &reservation
+            ));
+            tokio::select! {
+                recorded = lease.hold(record) => recorded,
+                () = abandoned => None,
+            }
         };
         if recorded.is_none() {
             let _ = client.send(broken());
@@ -183,7 +191,10 @@ fn record_while_sending(
         .await;
     };
     engine.tasks.spawn(recording.in_current_span());
-    let pieces = stream::poll_fn(move |cx| pieces.poll_recv(cx));
+    let pieces = stream::poll_fn(move |cx| {
+        let _held = &held;
+        pieces.poll_recv(cx)
+    });
     Body::new(StreamBody::new(pieces.flat_map(BodyStream::new)))
 }
 
@@ -202,14 +213,23 @@ async fn whole(mut body: Body) -> Result<Bytes, axum::Error> {
 
 /// Sends a body on in pieces, and returns it whole if it can be kept.
 async fn record(
+    engine: &Engine,
     mut body: Body,
     client: &mpsc::UnboundedSender<Body>,
-    limit: usize,
+    reservation: &Mutex<Reservation>,
 ) -> Option<Vec<u8>> {
     let mut recorded = Vec::new();
     while let Some(frame) = body.frame().await {
         let data = frame.as_ref().ok().and_then(|frame| frame.data_ref());
-        let fits = data.filter(|data| recorded.len() + data.len() <= limit);
+        let fits = data.filter(|data| {
+            let length = recorded.len() + data.len();
+            let reserve = || {
+                reservation
+                    .lock()
+                    .resize(&engine.buffered, 2 * length, None)
+            };
+            length <= engine.settings.max_result && reserve().is_ok()
+        });
         let fits = fits
             .inspect(|data| recorded.extend_from_slice(data))
             .is_some();

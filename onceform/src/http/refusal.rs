@@ -98,7 +98,7 @@ impl Refusal {
     }
 
     /// A response with the refusal's status and headers.
-    pub(super) fn respond(&self, content_type: &'static str, body: String) -> Response {
+    pub(super) fn respond(&self, content_type: &'static str, body: impl IntoResponse) -> Response {
         let mut response = (describe(self.code).0, body).into_response();
         let headers = response.headers_mut();
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static(content_type));

@@ -3,7 +3,7 @@
 use std::{convert::Infallible, io, mem, sync::Arc, time::Duration};
 
 use redis::{PushInfo, RedisError, Value};
-use tokio::time::{MissedTickBehavior, interval};
+use tokio::time::{MissedTickBehavior, interval, sleep};
 
 use super::{
     Ack, Answer, Command, ConnectError,
@@ -14,13 +14,15 @@ use super::{
     info::Info,
     link::Mailbox,
     node::Settings,
-    queue::Batch,
+    queue::{Batch, Caller},
 };
 
 /// How long `WAIT` gives a replica, in milliseconds. It must end before silence means failure.
 const REPLICA_PATIENCE: u32 = 500;
 /// How often a link with listeners checks that it is alive.
 const HEARTBEAT: Duration = Duration::from_secs(1);
+/// How long a caller waits for a server that was silent when it was last tried.
+const PATIENCE_WHEN_SILENT: Duration = Duration::from_millis(100);
 const PING: Command = &[b"PING"];
 
 pub(super) struct Driver {
@@ -32,32 +34,60 @@ pub(super) struct Driver {
 
 impl Driver {
     pub(super) async fn run(self) {
+        let mut silence = None;
         loop {
             while self.mailbox.queue.lock().callers.is_empty() {
                 self.mailbox.work.notified().await;
             }
             let mut batch = Batch::default();
-            let Err(error) = self.connect_and_serve(&mut batch).await;
+            let Err(error) = self.connect_and_serve(&mut batch, silence).await;
+            let was_silent = error.is_timeout();
             let error = failure(&self.endpoint, error);
+            silence = was_silent.then(|| error.clone());
             self.settings.stale.notify_one();
             // Those who queued behind the failure fail with it, or each would wait out its own.
             self.mailbox.listeners.lock().clear();
-            let waiting = mem::take(&mut *self.mailbox.queue.lock());
-            for caller in batch.callers.into_iter().chain(waiting.callers) {
-                let _ = caller.answer.send(Err(error.clone()));
-            }
+            self.fail(batch.callers, &error);
+        }
+    }
+
+    /// Fails these callers, and those in the queue.
+    fn fail(&self, callers: Vec<Caller>, error: &ConnectError) {
+        let waiting = mem::take(&mut *self.mailbox.queue.lock());
+        for caller in callers.into_iter().chain(waiting.callers) {
+            let _ = caller.answer.send(Err(error.clone()));
+        }
+    }
+
+    /// While a server that was silent is tried again, its callers don't wait that out.
+    async fn fail_fast(&self, silence: Option<ConnectError>) -> Infallible {
+        let Some(error) = silence else {
+            return std::future::pending().await;
+        };
+        loop {
+            sleep(PATIENCE_WHEN_SILENT).await;
+            self.mailbox.listeners.lock().clear();
+            self.fail(Vec::new(), &error);
         }
     }
 
     /// Runs until the connection fails, which leaves the unanswered callers in `batch`.
-    async fn connect_and_serve(&self, batch: &mut Batch) -> Result<Infallible, RedisError> {
+    async fn connect_and_serve(
+        &self,
+        batch: &mut Batch,
+        silence: Option<ConnectError>,
+    ) -> Result<Infallible, RedisError> {
         let mailbox = self.mailbox.clone();
         let pushes = move |push: PushInfo| {
             mailbox.listeners.lock().deliver(&push.kind, &push.data);
             Ok::<_, Infallible>(())
         };
         let access = &self.settings.access;
-        let (connection, traffic) = Connection::open(&self.endpoint, access, pushes).await?;
+        let (connection, traffic) = tokio::select! {
+            biased;
+            opened = Connection::open(&self.endpoint, access, pushes) => opened?,
+            never = self.fail_fast(silence) => match never {},
+        };
         // Traffic goes first, so that bytes which have arrived count before a timer that is due.
         tokio::select! {
             biased;
@@ -88,7 +118,7 @@ impl Driver {
                 biased;
                 () = self.mailbox.work.notified() => {}
                 _ = heartbeat.tick() => if !self.mailbox.listeners.lock().is_empty() {
-                    self.mailbox.post(false, [PING]);
+                    self.mailbox.post(false, false, [PING]);
                 },
             }
         }

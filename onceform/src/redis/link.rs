@@ -22,6 +22,8 @@ pub(crate) enum Ack {
     Primary,
     /// The same as `Primary` where there are no replicas.
     Replica,
+    /// As `Replica`, and ahead of the queue: a lease that lapsed there would pass for a crash.
+    ReplicaUrgently,
 }
 
 /// The answer to a request that Redis did not refuse.
@@ -46,12 +48,13 @@ impl Mailbox {
     pub(super) fn post<'a>(
         &self,
         wants_history: bool,
+        is_urgent: bool,
         commands: impl IntoIterator<Item = Command<'a>>,
     ) -> oneshot::Receiver<Result<Answer, ConnectError>> {
         let (answer, receiver) = oneshot::channel();
         let mut queue = self.queue.lock();
         let was_idle = queue.callers.is_empty();
-        queue.push(wants_history, commands, answer);
+        queue.push(wants_history, is_urgent, commands, answer);
         drop(queue);
         if was_idle {
             self.work.notify_one();
@@ -88,7 +91,16 @@ impl Link {
         wants_history: bool,
         commands: impl IntoIterator<Item = Command<'a>>,
     ) -> Pending {
-        Pending(self.mailbox.post(wants_history, commands))
+        Pending(self.mailbox.post(wants_history, false, commands))
+    }
+
+    /// The same, ahead of the requests that are waiting.
+    pub(super) fn send_first<'a>(
+        &self,
+        wants_history: bool,
+        commands: impl IntoIterator<Item = Command<'a>>,
+    ) -> Pending {
+        Pending(self.mailbox.post(wants_history, true, commands))
     }
 }
 

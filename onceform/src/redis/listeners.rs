@@ -139,7 +139,7 @@ impl Drop for Listener {
             // Posted under the lock, so that it can't overtake a newcomer's SUBSCRIBE.
             if let Topic::Channel(channel) = &self.topic {
                 let words = [b"UNSUBSCRIBE", &channel[..]];
-                self.mailbox.post(false, [&words[..]]);
+                self.mailbox.post(false, false, [&words[..]]);
             }
         }
     }

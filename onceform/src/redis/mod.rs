@@ -113,12 +113,15 @@ impl Redis {
     }
 
     pub(crate) fn route(&self, key: &[u8]) -> Result<Route<'_>, ConnectError> {
-        let slot = if self.0.topology.settings.is_cluster {
-            slot_of(key)
-        } else {
-            0
-        };
-        Route::new(&self.0.topology, slot)
+        Route::new(&self.0.topology, self.slot(key))
+    }
+
+    /// Outside a cluster, all keys are in one.
+    pub(crate) fn slot(&self, key: &[u8]) -> u16 {
+        match self.0.topology.settings.is_cluster {
+            true => slot_of(key),
+            false => 0,
+        }
     }
 
     pub(crate) fn route_per_primary(&self) -> Result<Vec<Route<'_>>, ConnectError> {

@@ -45,13 +45,14 @@ impl Queue {
     pub fn push<'a>(
         &mut self,
         wants_history: bool,
+        is_urgent: bool,
         commands: impl IntoIterator<Item = Command<'a>>,
         answer: oneshot::Sender<Result<Answer, ConnectError>>,
     ) {
         if self.is_closed {
             return;
         }
-        if self.callers.len() == LONGEST_QUEUE {
+        if self.callers.len() >= LONGEST_QUEUE && !is_urgent {
             let _ = answer.send(Err(ConnectError::Backlogged));
             return;
         }
@@ -63,13 +64,18 @@ impl Queue {
             self.commands.push_back(command);
             bytes += length;
         }
+        let count = self.commands.len() - before;
         self.callers.push_back(Caller {
-            commands: self.commands.len() - before,
+            commands: count,
             bytes,
             wants_history,
             skips_wait: false,
             answer,
         });
+        if is_urgent {
+            self.commands.rotate_right(count);
+            self.callers.rotate_right(1);
+        }
     }
 
     /// Drops every caller, now and from now on, as nothing is left to answer them.
@@ -113,7 +119,7 @@ mod tests {
     use super::*;
 
     fn push(queue: &mut Queue, commands: &[Command]) {
-        queue.push(false, commands.iter().copied(), oneshot::channel().0);
+        queue.push(false, false, commands.iter().copied(), oneshot::channel().0);
     }
 
     fn take(queue: &mut Queue, returning: usize) -> Batch {
@@ -150,11 +156,25 @@ mod tests {
         let mut queue = Queue::default();
         (0..LONGEST_QUEUE).for_each(|_| push(&mut queue, &[]));
         let (answer, mut answered) = oneshot::channel();
-        queue.push(false, [], answer);
+        queue.push(false, false, [], answer);
         assert!(matches!(
             answered.try_recv(),
             Ok(Err(ConnectError::Backlogged))
         ));
+    }
+
+    #[test]
+    fn an_urgent_request_goes_first_even_when_the_queue_is_full() {
+        let mut queue = Queue::default();
+        (0..LONGEST_QUEUE).for_each(|_| push(&mut queue, &[&[b"PING"]]));
+        let urgent: [Command; 2] = [&[b"ASKING"], &[b"SET"]];
+        queue.push(false, true, urgent, oneshot::channel().0);
+        let batch = take(&mut queue, 0);
+        let mut start = Pipeline::new();
+        start.cmd("ASKING").cmd("SET").cmd("PING");
+        assert_eq!(batch.callers[0].commands, 2);
+        let sent = batch.commands.get_packed_pipeline();
+        assert!(sent.starts_with(&start.get_packed_pipeline()));
     }
 
     proptest! {

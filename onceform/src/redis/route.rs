@@ -42,7 +42,9 @@ impl<'a> Route<'a> {
     /// Queues a command.
     pub(crate) fn send(&self, ack: Ack, wants_history: bool, command: Command) -> Pending {
         let link = match ack {
-            Ack::Replica if self.facts.needs_replica => &self.node.acknowledged,
+            Ack::Replica | Ack::ReplicaUrgently if self.facts.needs_replica => {
+                &self.node.acknowledged
+            }
             _ => &self.node.plain,
         };
         let marker = (wants_history && self.topology.settings.is_cluster).then(|| self.marker());
@@ -52,7 +54,11 @@ impl<'a> Route<'a> {
             Some(command),
             get_marker.as_ref().map(|it| &it[..]),
         ];
-        link.send(wants_history, commands.into_iter().flatten())
+        let commands = commands.into_iter().flatten();
+        match ack {
+            Ack::ReplicaUrgently => link.send_first(wants_history, commands),
+            Ack::Primary | Ack::Replica => link.send(wants_history, commands),
+        }
     }
 
     /// Runs a script.

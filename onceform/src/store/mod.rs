@@ -48,6 +48,13 @@ pub trait Store: Send + Sync + 'static {
         let _ = prefix;
         None
     }
+
+    /// Where a key lives, if not all keys share one [`Generation`]. Keys of one place do. It is
+    /// called often, and must give the same answer each time. There may be up to 16,384 places.
+    fn place(&self, key: Key) -> u32 {
+        let _ = key;
+        0
+    }
 }
 
 impl<S: Store + ?Sized> Store for Arc<S> {
@@ -66,6 +73,10 @@ impl<S: Store + ?Sized> Store for Arc<S> {
     fn scan(&self, prefix: &'static [u8]) -> Option<StoreFuture<'_, Vec<Key>>> {
         (**self).scan(prefix)
     }
+
+    fn place(&self, key: Key) -> u32 {
+        (**self).place(key)
+    }
 }
 
 /// Names a record. The bytes are evenly spread, and display as 22 characters of URL-safe base64.
@@ -81,7 +92,7 @@ impl fmt::Display for Key {
 /// One unbroken history of the place where a key lives.
 ///
 /// It changes, never to return, whenever writes may have been lost: on a failover, a restart or a
-/// flush. A token is honoured only by the generation that stored it.
+/// flush. A token is honoured only by the generation that it was issued in.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Generation(pub u64);
 

@@ -336,7 +336,7 @@ async fn a_claim_that_a_full_store_refused_is_not_withdrawn() {
         "store-unavailable",
     );
     pass(HOUR).await;
-    assert_eq!((app.store_calls(), app.runs()), (1, 0));
+    assert_eq!((app.store.writes.lock().len(), app.runs()), (1, 0));
 }
 
 #[tokio::test(start_paused = true)]

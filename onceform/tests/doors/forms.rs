@@ -238,7 +238,7 @@ async fn an_upload_that_began_in_time_outlasts_its_token() {
     let form = app.open("/form").await;
     let slow = futures_util::StreamExt::then(futures_util::stream::iter(0..6), async |_| {
         pass(MINUTE / 2).await;
-        Ok::<_, std::io::Error>("a=1&")
+        Ok::<_, std::io::Error>("a".repeat(16_000))
     });
     assert_ran(
         &send_stream(

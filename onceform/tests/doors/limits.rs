@@ -22,7 +22,8 @@ async fn ten_thousand_waiting_duplicates_share_one_watch() {
             app.store_calls() - settled
         });
     assert!(answers.iter().all(|answer| answer.body == "run 1"));
-    assert!(calls_while_waiting <= 2 * 7, "{calls_while_waiting} calls");
+    // Each second, one watch and one read, and each of the two servers reads the generation.
+    assert!(calls_while_waiting <= 4 * 7, "{calls_while_waiting} calls");
 }
 
 #[tokio::test(start_paused = true)]
@@ -46,19 +47,22 @@ async fn duplicates_past_the_limit_are_told_to_come_back() {
 
 #[tokio::test(start_paused = true)]
 async fn handlers_and_buffered_bodies_are_bounded() {
+    let body = &*"x".repeat(70_000).leak();
     for app in [
         App::with(|settings| settings.max_running(1)),
-        App::with(|settings| settings.max_buffered(15)),
+        App::with(|settings| settings.max_buffered(50_000)),
     ] {
         let form = app.open("/form").await;
-        app.send_and_leave(keyed("/key", "k").header("x-sleep", 5), "1234567890")
+        app.send_and_leave(keyed_as("/key", "k", TEXT).header("x-sleep", 5), body)
             .await;
         let started = Instant::now();
-        let answer = app.send(form.post(), "1234567890").await;
+        let answer = app.send(form.post_as(TEXT), body).await;
         assert_refused(&answer, 503, "store-unavailable");
         assert!(answer.headers.contains_key("retry-after") && started.elapsed().is_zero());
+        assert!(app.once.ready().await.is_err());
         app.once.drain().await;
-        assert_ran(&app.send(form.post(), "1234567890").await, 2);
+        assert_ran(&app.send(form.post_as(TEXT), body).await, 2);
+        app.once.ready().await.unwrap();
     }
 }
 
@@ -80,34 +84,6 @@ async fn temporary_files_are_bounded() {
     }
 }
 
-#[tokio::test(start_paused = true)]
-async fn a_flood_of_token_requests_is_bounded_and_spares_open_forms() {
-    let app = App::with(|settings| settings.max_tokens(50));
-    let (spent, open) = (app.open("/form").await, app.open("/form").await);
-    app.send(spent.post(), "").await;
-    let answers = app
-        .copies(Request::get("/onceform/token?action=/form"), "", 500)
-        .await;
-    assert_eq!(
-        answers.iter().filter(|answer| answer.status == 200).count(),
-        49
-    );
-    assert_refused(&answers[499], 429, "too-many-tokens");
-    assert!(answers[499].headers.contains_key("retry-after"));
-
-    assert_replayed(&app.send(spent.post(), "").await, 1);
-    assert_ran(
-        &app.send(app.renew(&open, "").await.unwrap().0.post(), "")
-            .await,
-        2,
-    );
-    pass(16 * MINUTE).await;
-    let answers = app
-        .copies(Request::get("/onceform/token?action=/form"), "", 50)
-        .await;
-    assert!(answers.iter().all(|answer| answer.status == 200));
-}
-
 #[tokio::test]
 async fn a_full_store_still_takes_open_forms_and_keeps_every_run() {
     let app = App::new();
@@ -116,8 +92,9 @@ async fn a_full_store_still_takes_open_forms_and_keeps_every_run() {
     let flood = app
         .copies(Request::get("/onceform/token?action=/form"), "", 200)
         .await;
-    assert_refused(&flood[199], 429, "too-many-tokens");
+    assert!(flood.iter().all(|answer| answer.status == 200));
     assert_ran(&app.send(open.post(), "").await, 1);
+    assert_ran(&app.send(app.open("/form").await.post(), "").await, 2);
 
     let mut accepted = Vec::new();
     for key in (0..200).map(|key| key.to_string()) {
@@ -130,5 +107,5 @@ async fn a_full_store_still_takes_open_forms_and_keeps_every_run() {
     for key in &accepted {
         assert!(app.send(keyed("/key", key), "").await.replayed());
     }
-    assert_eq!(app.runs(), 1 + accepted.len());
+    assert_eq!(app.runs(), 2 + accepted.len());
 }

@@ -23,6 +23,8 @@ mod pages;
 mod responses;
 mod run;
 mod sessions;
+mod signed_tokens;
+mod slow_peers;
 mod support;
 mod unsettled;
 mod visitor;

@@ -8,15 +8,7 @@ use onceform::{Onceform, Page, store::MemoryStore, testing::Browser};
 
 use crate::support::*;
 
-fn form_on(page: &onceform::testing::Answer, action: &str) -> Form {
-    Form {
-        action: action.into(),
-        cookie: cookie(page),
-        token: input(text(page), "onceform_token"),
-    }
-}
-
-#[tokio::test]
+#[tokio::test(start_paused = true)]
 async fn a_first_visit_gets_a_cookie_and_a_token_that_works() {
     let app = App::new();
     for run in 1..=2 {
@@ -30,6 +22,7 @@ async fn a_first_visit_gets_a_cookie_and_a_token_that_works() {
         );
         assert_ran(&app.send(form_on(&page, "/form").post(), "").await, run);
         app.store.flush();
+        pass(SECOND * 2).await;
     }
 }
 

@@ -34,7 +34,9 @@ use tokio::{sync::Notify, time::Instant};
 use tower::ServiceExt;
 
 pub const FORM: &str = "application/x-www-form-urlencoded";
+pub const TEXT: &str = "text/plain";
 pub const JSON: &str = "application/json";
+pub const SECOND: Duration = Duration::from_secs(1);
 pub const MINUTE: Duration = Duration::from_secs(60);
 pub const HOUR: Duration = Duration::from_secs(3600);
 
@@ -202,6 +204,7 @@ async fn handler(
         Some("nothing") => submission.unwrap().did_nothing(),
         Some("uncertain") => submission.unwrap().uncertain(),
         Some("sign-in") => return ([("set-cookie", "session=opensesame")], text).into_response(),
+        Some("large") => return text.repeat(800_000).into_response(),
         Some("redirect") => return axum::response::Redirect::to("/thanks").into_response(),
         _ => {}
     }
@@ -416,6 +419,15 @@ impl Form {
         http::Request::get(uri)
             .header("cookie", &self.cookie)
             .header("onceform-token", &self.token)
+    }
+}
+
+/// The form on a rendered page.
+pub fn form_on(page: &Answer, action: &str) -> Form {
+    Form {
+        action: action.into(),
+        cookie: cookie(page),
+        token: input(text(page), "onceform_token"),
     }
 }
 

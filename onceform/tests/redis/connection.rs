@@ -54,6 +54,23 @@ async fn every_operation_on_a_hung_link_fails_and_the_store_recovers() {
 }
 
 #[tokio::test]
+async fn once_redis_is_known_to_be_silent_a_caller_does_not_wait_that_out() {
+    let (_redis, proxy, store) = behind_proxy().await;
+    proxy.hang();
+    assert!(claim(&store).await.is_err());
+    // The clock now moves only by the timers that a caller waits for.
+    tokio::time::pause();
+    let began = tokio::time::Instant::now();
+    for _ in 0..20 {
+        assert!(claim(&store).await.is_err());
+    }
+    assert!(began.elapsed() < 20 * Duration::from_millis(110));
+    tokio::time::resume();
+    proxy.heal();
+    recovered(&store).await;
+}
+
+#[tokio::test]
 async fn a_write_whose_reply_is_lost_is_reported_and_not_resent() {
     let (_redis, proxy, store) = behind_proxy().await;
     for fault in [Fault::DropReply, Fault::HangReply] {

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use futures_util::future::join_all;
-use onceform::protocol::Code;
+use onceform::protocol::{Code, Progress};
 use testbed::{
     Deployment, Fault, Layout, Pair, Proxy, RedisOptions, RedisServer, await_replica, eventually,
 };
@@ -168,7 +168,7 @@ async fn a_full_redis_runs_nothing_and_still_replays() {
 }
 
 #[tokio::test]
-async fn a_flood_of_tokens_leaves_receipts_and_open_forms_alone() {
+async fn a_flood_of_tokens_keeps_no_one_from_sending() {
     let redis = RedisServer::start().await;
     let site = Site::on(&redis.url()).await;
     let (spent, open) = (site.token().await, site.token().await);
@@ -179,15 +179,74 @@ async fn a_flood_of_tokens_leaves_receipts_and_open_forms_alone() {
         .run(&["CONFIG", "SET", "maxmemory", &limit.to_string()])
         .await;
 
-    let mut refusals = 0;
-    for _ in 0..1000 {
+    let mut unstored = 0;
+    for round in 1..1000 {
         let flood = join_all((0..100).map(|_| site.try_token(None))).await;
-        refusals += flood.iter().filter(|token| token.is_err()).count();
-        if refusals > 1000 {
+        assert!(flood.iter().all(Result::is_ok));
+        unstored = (round * 100_u32).saturating_sub(redis.command(&["DBSIZE"]).await);
+        if unstored > 1000 {
             break;
         }
     }
-    assert!(refusals > 1000 && used().await < limit);
+    assert!(unstored > 1000 && used().await < limit);
     assert_eq!(site.deliver(&spent).await, run(1));
     assert_eq!(site.deliver(&open).await, run(2));
+    assert_eq!(site.deliver(&site.token().await).await, run(3));
+}
+
+#[tokio::test]
+async fn pages_store_nothing_and_their_tokens_run_once_on_every_layout() {
+    for layout in [Layout::Single, Layout::Sentinel, Layout::Cluster] {
+        let redis = Deployment::start(layout, RedisOptions::default()).await;
+        let site = Site::on(&redis.url("")).await;
+        // On a busy machine the first page may be sent before the generations are known.
+        let all_known = || async {
+            let tokens = join_all((0..200).map(|_| site.page_token())).await;
+            let states = join_all(tokens.iter().map(|token| site.state(token))).await;
+            let is_unsent = |state: &_| *state == Ok(Progress::Unsent);
+            states.iter().all(is_unsent).then_some(tokens)
+        };
+        site.page_token().await;
+        let tokens = eventually("every page's token is unsent", all_known).await;
+        for server in &redis.servers {
+            let keys: Vec<String> = server.command(&["KEYS", "*"]).await;
+            assert!(keys.iter().all(|key| key.starts_with("of:generation")));
+        }
+        let twice = tokens.iter().chain(&tokens);
+        let answers = join_all(twice.map(|token| site.deliver(token))).await;
+        assert!(answers.iter().all(Result::is_ok) && site.runs() == 200);
+    }
+}
+
+#[tokio::test]
+async fn a_pages_token_does_not_run_again_after_a_flush_an_old_snapshot_or_a_failover() {
+    let spend = async |site: &Site| {
+        let attempt = || async {
+            let token = site.page_token().await;
+            site.deliver(&token).await.is_ok().then_some(token)
+        };
+        eventually("a page's token runs", attempt).await
+    };
+    let mut redis = RedisServer::start().await;
+    let site = Site::on(&redis.url()).await;
+    let token = spend(&site).await;
+    redis.run(&["FLUSHALL"]).await;
+    assert_eq!(site.deliver(&token).await, Err(Code::TokenLost));
+
+    site.token().await;
+    redis.snapshot().await;
+    let token = spend(&site).await;
+    redis.restart().await;
+    assert_eq!(site.deliver(&token).await, Err(Code::TokenLost));
+    assert_eq!(site.runs(), 2);
+
+    let pair = Pair::start().await;
+    let site = Site::on(&pair.primary.url()).await;
+    site.token().await;
+    pair.replication.refuse();
+    let token = spend(&site).await;
+    pair.swap_roles().await;
+    await_replica(&pair.replica).await;
+    assert_eq!(site.deliver(&token).await, Err(Code::TokenLost));
+    assert_eq!(site.runs(), 1);
 }

@@ -5,11 +5,15 @@ use std::sync::{
     atomic::{AtomicUsize, Ordering::SeqCst},
 };
 
-use axum::{Router, body::Body, routing::post};
+use axum::{
+    Router,
+    body::Body,
+    routing::{get, post},
+};
 use http::{Request, StatusCode, header, request::Builder};
 use onceform::{
-    Onceform, Secret,
-    protocol::{Code, Grant, Problem, TOKEN_HEADER, TOKEN_PATH},
+    Onceform, Page, Secret,
+    protocol::{Code, Grant, Problem, Progress, RECEIPT_PATH, Report, TOKEN_HEADER, TOKEN_PATH},
     store::RedisStore,
 };
 use tower::ServiceExt;
@@ -32,6 +36,7 @@ impl Site {
         let handler = move || async move { format!("run {}", counter.fetch_add(1, SeqCst) + 1) };
         let router = Router::new()
             .merge(once.route("/pay", handler.clone()))
+            .route("/", get(async |page: Page| page.hidden_fields("/pay")))
             .route("/unguarded", post(handler))
             .layer(once.forms());
         Self {
@@ -55,6 +60,18 @@ impl Site {
 
     pub async fn token(&self) -> String {
         retried(|| self.try_token(None)).await.unwrap()
+    }
+
+    /// The token of a rendered page, which is only signed.
+    pub async fn page_token(&self) -> String {
+        let page = self.send(Request::get("/"), None).await.unwrap();
+        let value = page.split("value=\"").nth(1).unwrap();
+        value.split('"').next().unwrap().into()
+    }
+
+    pub async fn state(&self, token: &str) -> Result<Progress, Code> {
+        let report = self.send(Request::get(RECEIPT_PATH), Some(token)).await?;
+        Ok(serde_json::from_str::<Report>(&report).unwrap().state)
     }
 
     pub async fn submit(&self, token: &str) -> Result<String, Code> {

@@ -71,6 +71,10 @@ impl Mounts {
         found.or_else(|| at("/").next().map(|_| false))
     }
 
+    pub(super) fn has_forms(&self) -> bool {
+        !self.server_fns.read().is_empty() || !self.matchers.read().is_empty()
+    }
+
     pub(super) fn expect_users(&self) {
         self.names_users.store(true, Relaxed);
     }

@@ -27,8 +27,7 @@ use crate::{
 
 /// The page being rendered, which can ask for tokens. An axum extractor under the forms layer.
 ///
-/// The layer stores each token before the bytes that hold it leave, sets the browser's cookie, and
-/// keeps the page out of shared caches.
+/// The layer sets the browser's cookie, and keeps a page that has a token out of shared caches.
 #[derive(Clone)]
 pub struct Page(pub(super) Arc<Inner>);
 

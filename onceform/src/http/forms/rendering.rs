@@ -1,23 +1,19 @@
-//! Gives tokens to a page as it is rendered, and stores each before the bytes that hold it leave.
+//! Gives tokens to a page as it is rendered. They are only signed, so a page view stores nothing.
 
 use axum::{
     body::{Body, HttpBody},
     response::Response,
 };
-use futures_util::{StreamExt, future::join_all};
-use http::{HeaderMap, HeaderValue, Method, Request, header};
-use http_body_util::{BodyStream, StreamBody};
+use http::{HeaderMap, HeaderValue, Request, header};
 
-use super::{Page, browser, native::hidden_input, page::asks_for_result, sign_out};
+use super::{Page, native::hidden_input, page::asks_for_result, sign_out};
 use crate::{
-    engine::token::Token,
     http::{Refusal, service::Handler},
     protocol::{PAGE_FIELD, TOKEN_FIELD},
 };
 
 #[derive(Default)]
 pub(super) struct Tokens {
-    unarmed: Vec<Token>,
     any: bool,
     /// No more are given, since the response sets no cookie and may reach a shared cache.
     closed: bool,
@@ -46,9 +42,14 @@ impl Page {
             return Ok(String::new());
         }
         tokens.any = true;
-        let minted = self.engine().mint(action, &self.holder()).ok();
-        tokens.unarmed.extend(minted);
-        Ok(minted.map(|token| self.sign(&token)).unwrap_or_default())
+        Ok(self.sign(&self.engine().mint(action, &self.holder())))
+    }
+
+    /// An app that has only keys gives no tokens.
+    pub(super) async fn follow_generations(&self) {
+        if self.forms().mounts.has_forms() {
+            self.engine().follow_generations().await;
+        }
     }
 
     /// Serves a request with a safe method.
@@ -57,9 +58,6 @@ impl Page {
         request: Request<Body>,
         handler: H,
     ) -> Result<Response, H::Error> {
-        if request.method() == Method::GET && browser::wants_html(request.headers()) {
-            self.engine().learn_generation().await;
-        }
         if asks_for_result(request.uri()) {
             return Box::pin(self.show_result(request, handler)).await;
         }
@@ -69,7 +67,7 @@ impl Page {
     }
 
     /// Does for a response what its tokens need, those of a stream's later chunks included.
-    async fn finish(self, mut response: Response) -> Response {
+    fn finish(self, mut response: Response) -> Response {
         let still_rendering =
             response.body().size_hint().exact().is_none() && is_html(response.headers());
         {
@@ -87,22 +85,7 @@ impl Page {
                 HeaderValue::from_static("private, no-cache"),
             );
         }
-        self.clone().arm().await;
-        if response.body().size_hint().exact().is_some() {
-            return response;
-        }
-        response.map(|body| {
-            Body::new(StreamBody::new(BodyStream::new(body).then(move |frame| {
-                let armed = self.clone().arm();
-                async { (armed.await, frame).1 }
-            })))
-        })
-    }
-
-    /// If the store is down the page is still shown, and its form asks before it is sent.
-    async fn arm(self) {
-        let unarmed = std::mem::take(&mut self.0.tokens.lock().unarmed);
-        join_all(unarmed.into_iter().map(|token| self.engine().arm(token))).await;
+        response
     }
 }
 
@@ -118,9 +101,10 @@ impl<H: Handler> Handler for Rendering<H> {
         if page.is_new_browser() && !request.method().is_safe() {
             page.0.tokens.lock().closed = page.is_from_stranger();
         }
+        page.follow_generations().await;
         request.extensions_mut().insert(page.clone());
         let response = handler.handle(request).await?;
-        Ok(page.finish(response).await)
+        Ok(page.finish(response))
     }
 }
 

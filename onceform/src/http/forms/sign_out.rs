@@ -17,6 +17,10 @@ use crate::{
     http::kept,
 };
 
+pub(super) fn may_be_duplicate(page: &Page) -> bool {
+    page.sender().is_browser() && !page.is_new_browser() && page.is_signed_out()
+}
+
 /// A guarded sign-out leaves its own duplicate with a token of the user who has gone. This finds
 /// that token and its result, for as long as the result's cookies are replayed. Nothing can run.
 pub(super) async fn result_of_duplicate(
@@ -24,8 +28,7 @@ pub(super) async fn result_of_duplicate(
     token: &[u8],
     intent: &[u8; 16],
 ) -> Option<(Token, Bytes)> {
-    let is_known_browser = page.sender().is_browser() && !page.is_new_browser();
-    (is_known_browser && page.is_signed_out()).then_some(())?;
+    may_be_duplicate(page).then_some(())?;
     let (engine, latest) = (page.engine(), Latest::read(page).await.ok()??.entry);
     let sender = Holder {
         user: latest.user,

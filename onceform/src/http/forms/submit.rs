@@ -33,7 +33,7 @@ use crate::{
         kept,
         options::RouteOptions,
         receipt::Run,
-        request::{self, Encoding, Fields, Received},
+        request::{self, Encoding, Fields, Received, Room, Source},
         service::Handler,
     },
     protocol::{
@@ -63,6 +63,7 @@ pub(super) struct Submitted {
     /// The result of the submission that had this token, and other content.
     pub first_result: Option<Bytes>,
     pub replaced: Option<Replaced>,
+    _room: Room,
 }
 
 /// One submit on its way through the guard.
@@ -113,19 +114,31 @@ impl FormGuard {
         let (parts, body) = request.into_parts();
         let (mut parts, began) = (Box::new(parts), page.engine().now());
         page.enter_form_guard();
-        let mut received = request::receive(page.engine(), &mut parts, body, true).await?;
+        let in_header = token_in_header(&parts).map(|text| page.verify(text, Some(page.path())));
+        let verified = match in_header {
+            // A sign-out's duplicate is told from a stranger by its body.
+            Some(Err(refusal)) if !sign_out::may_be_duplicate(page) => {
+                request::discard(body);
+                return Err(refusal);
+            }
+            in_header => in_header.and_then(Result::ok),
+        };
+        let is_verified = verified.is_some();
+        let source = Source::Form { is_verified };
+        let mut received = request::receive(page.engine(), &mut parts, body, source).await?;
         native::add_notice_fields(page, &mut parts, &mut received.fields)?;
         let Received {
             content,
             fields,
             encoding,
             body,
-            room: _room,
+            room,
         } = received;
         let submitted = Submitted {
             fields,
             encoding,
-            token: None,
+            token: verified,
+            _room: room,
             stopped_by: None,
             first_result: None,
             replaced: None,
@@ -144,7 +157,7 @@ impl FormGuard {
         let lease = match claimed? {
             (_, Claimed::First(lease)) => lease,
             (submission, Claimed::Replay(result)) => {
-                return Ok(exchange.replay(replay(&submission, &result, Some(browser))?));
+                return Ok(exchange.replay(replay(&submission, result, Some(browser))?));
             }
         };
         let span = telemetry::span(lease.submission.attempt());
@@ -187,15 +200,16 @@ impl Submit<'_> {
     }
 
     fn token_text<'a>(&'a self, parts: &'a Parts) -> Option<&'a [u8]> {
-        let in_header = parts.headers.get(&TOKEN).map(HeaderValue::as_bytes);
-        in_header
-            .filter(|token| !token.is_empty())
+        token_in_header(parts)
             .or_else(|| self.submitted.fields.text(TOKEN_FIELD).map(str::as_bytes))
     }
 
     async fn token(&mut self, parts: &Parts) -> Result<Token, Refusal> {
         let text = self.token_text(parts).ok_or(Code::TokenMissing)?;
-        let mut token = self.page.verify(text, Some(self.page.path()))?;
+        let mut token = match self.submitted.token {
+            Some(token) => token,
+            None => self.page.verify(text, Some(self.page.path()))?,
+        };
         token.action.resumable = self.guard.options.may_resume();
         self.submitted.token = Some(token);
         if self.page.sender() == Sender::Native && self.submitted.fields.has(CONFIRM_FIELD) {
@@ -364,6 +378,11 @@ impl Submit<'_> {
         };
         Ok(hash_parts(&[&target(parts)?, &entered]))
     }
+}
+
+fn token_in_header(parts: &Parts) -> Option<&[u8]> {
+    let token = parts.headers.get(&TOKEN).map(HeaderValue::as_bytes);
+    token.filter(|token| !token.is_empty())
 }
 
 fn target(parts: &Parts) -> Result<Vec<u8>, Refusal> {

@@ -78,7 +78,8 @@ async fn grant(
         .transpose()?;
     let (engine, holder) = (page.engine(), &page.holder());
     let (token, state) = if held.is_empty() {
-        let minted = engine.mint(action.ok_or(Code::ActionUnguarded)?, holder)?;
+        page.follow_generations().await;
+        let minted = engine.mint(action.ok_or(Code::ActionUnguarded)?, holder);
         (engine.arm(minted).await?, Progress::Unsent)
     } else {
         engine.renew(&page.verify(held, url)?, confirmed).await?

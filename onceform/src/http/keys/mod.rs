@@ -25,7 +25,7 @@ use super::{
     naming::Naming,
     options::RouteOptions,
     receipt::Run,
-    request::{self, Received},
+    request::{self, Received, Source},
     service::{Handler, Role},
 };
 use crate::{
@@ -226,7 +226,7 @@ impl Keys {
         body: Body,
     ) -> Result<(Submission, Received), Refusal> {
         let (caller, id) = identify(caller, parts)?;
-        let received = request::receive(&self.engine, parts, body, false).await?;
+        let received = request::receive(&self.engine, parts, body, Source::Key).await?;
         let attempt = Attempt {
             id,
             caller,
@@ -269,7 +269,7 @@ impl<H: Handler> Call<H> {
     async fn run(self, submission: Submission) -> Result<Response, Refusal> {
         let lease = match submission.claim().await? {
             Claimed::First(lease) => lease,
-            Claimed::Replay(result) => return replay(&submission, &result, None),
+            Claimed::Replay(result) => return replay(&submission, result, None),
         };
         let run = Run {
             lease,
@@ -295,7 +295,7 @@ impl<H: Handler> Call<H> {
         let lease = match submission.claim().await? {
             Claimed::First(lease) => lease,
             Claimed::Replay(result) => {
-                return Ok(exchange.replay(replay(&submission, &result, None)?));
+                return Ok(exchange.replay(replay(&submission, result, None)?));
             }
         };
         let run = Run {

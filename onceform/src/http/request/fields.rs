@@ -12,6 +12,8 @@ use crate::{
 };
 
 const MAX_FIELDS: usize = 100_000;
+/// The memory that a parsed field takes beside its name and text, with its allocations' overhead.
+pub(super) const FIELD_SIZE: usize = 256;
 
 /// Names and texts are bytes, since decoding another charset as UTF-8 would make unlike ones equal.
 #[derive(Clone, Default)]
@@ -69,6 +71,19 @@ fn pairs(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 }
 
 impl Fields {
+    /// At most how much memory a URL-encoded text's fields take, with the copy that a form needs.
+    pub fn size_when_parsed(text: &[u8]) -> usize {
+        pairs(text).take(MAX_FIELDS).count() * FIELD_SIZE + 2 * text.len()
+    }
+
+    pub fn text_length(&self) -> usize {
+        let length = |field: &Field| match &field.value {
+            Value::Text(text) => field.name.len() + text.len(),
+            Value::File(_) | Value::NoFile => field.name.len(),
+        };
+        self.iter().map(length).sum()
+    }
+
     pub fn parse(text: &Bytes) -> Result<Self, Refusal> {
         let mut fields = Self::default();
         pairs(text).try_for_each(|pair| fields.push(Field::parse(pair, text)))?;

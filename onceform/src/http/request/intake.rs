@@ -1,49 +1,30 @@
 //! Takes in a request's body: in memory while it is small, then in a temporary file.
 
-use std::{io, sync::Arc, time::Duration};
+use std::{io, time::Duration};
 
 use axum::body::{Body, HttpBody};
 use bytes::Bytes;
 use futures_util::FutureExt;
 use http::{HeaderMap, header};
+use http_body::Frame;
 use http_body_util::BodyExt;
 use tokio::{
     fs::File,
     io::{AsyncSeekExt, AsyncWriteExt},
-    sync::{OwnedSemaphorePermit, Semaphore},
     time,
 };
 use tokio_util::io::ReaderStream;
 
+use super::room::GrowingRoom;
 use crate::{engine::Engine, http::Refusal, protocol::Code};
 
 const SPOOL_OVER: usize = 2 << 20;
 const FILE_CHUNK: usize = 256 << 10;
+const READ_CHUNK: usize = 64 << 10;
 pub(in crate::http) const LONGEST_SILENCE: Duration = Duration::from_secs(60);
+/// In bytes a second. Each byte earns the body time, up to the longest silence.
+const MIN_RATE: u32 = 500;
 const LINGER: Duration = Duration::from_secs(30);
-
-/// A body's share of the process's memory and disk, given back on drop.
-#[derive(Default)]
-pub(in crate::http) struct Room {
-    memory: Option<OwnedSemaphorePermit>,
-    disk: Option<OwnedSemaphorePermit>,
-}
-
-fn reserve(
-    held: &mut Option<OwnedSemaphorePermit>,
-    from: &Arc<Semaphore>,
-    amount: usize,
-) -> Result<(), Refusal> {
-    let more = u32::try_from(amount)
-        .ok()
-        .and_then(|amount| from.clone().try_acquire_many_owned(amount).ok());
-    let more = more.ok_or_else(Refusal::overloaded)?;
-    match held {
-        Some(held) => held.merge(more),
-        None => *held = Some(more),
-    }
-    Ok(())
-}
 
 pub(super) struct Intake<'a> {
     pub engine: &'a Engine,
@@ -56,7 +37,9 @@ pub(super) struct Intake<'a> {
     first: Bytes,
     joined: Vec<u8>,
     file: Option<Box<File>>,
-    room: Room,
+    /// How long the sender may still keep this waiting.
+    patience: Duration,
+    pub room: GrowingRoom<'a>,
 }
 
 impl<'a> Intake<'a> {
@@ -65,6 +48,7 @@ impl<'a> Intake<'a> {
         headers: &HeaderMap,
         source: Body,
         limit: usize,
+        is_verified: bool,
     ) -> Result<Self, Refusal> {
         let declared = source.size_hint().lower();
         let mut intake = Self {
@@ -76,7 +60,8 @@ impl<'a> Intake<'a> {
             first: Bytes::new(),
             joined: Vec::new(),
             file: None,
-            room: Room::default(),
+            patience: LONGEST_SILENCE,
+            room: GrowingRoom::new(engine, is_verified),
         };
         if declared > limit as u64 {
             intake.sending = !headers.contains_key(header::EXPECT);
@@ -93,16 +78,16 @@ impl<'a> Intake<'a> {
         while self.sending && !self.source.is_end_stream() {
             // A piece that has already arrived needs no timer.
             let frame = match self.source.frame().now_or_never() {
-                Some(frame) => Ok(frame),
-                None => Box::pin(time::timeout(LONGEST_SILENCE, self.source.frame())).await,
+                Some(frame) => frame,
+                None => Box::pin(self.wait_for_frame()).await?,
             };
-            self.sending = matches!(frame, Ok(Some(Ok(_))));
-            let frame = frame
-                .map_err(|_| Code::BodyInvalid)?
-                .transpose()
-                .map_err(|_| Code::BodyInvalid)?;
+            self.sending = matches!(frame, Some(Ok(_)));
+            let frame = frame.transpose().map_err(|_| Code::BodyInvalid)?;
             if let Some(chunk) = frame.and_then(|frame| frame.into_data().ok()) {
                 self.length += chunk.len();
+                self.room.advance(chunk.len());
+                let earned = Duration::from_secs(chunk.len() as u64) / MIN_RATE;
+                self.patience = (self.patience + earned).min(LONGEST_SILENCE);
                 return if self.length > self.limit {
                     Err(self.too_large())
                 } else {
@@ -113,23 +98,39 @@ impl<'a> Intake<'a> {
         Ok(None)
     }
 
-    pub fn reserve_memory(&mut self, bytes: usize) -> Result<(), Refusal> {
-        reserve(&mut self.room.memory, &self.engine.buffered, bytes)
+    async fn wait_for_frame(
+        &mut self,
+    ) -> Result<Option<Result<Frame<Bytes>, axum::Error>>, Refusal> {
+        let began = time::Instant::now();
+        let frame = tokio::select! {
+            frame = time::timeout(self.patience, self.source.frame()) => frame,
+            () = self.room.lost() => return Err(Refusal::overloaded()),
+        };
+        self.patience = self.patience.saturating_sub(began.elapsed());
+        self.sending = frame.is_ok();
+        frame.map_err(|_| {
+            let why = "The request arrived too slowly, so nothing was done. Send it again.";
+            Refusal::because(Code::BodyInvalid, why)
+        })
     }
 
     fn hold(&mut self, chunk: Bytes) -> Result<(), Refusal> {
-        self.reserve_memory(chunk.len())?;
         if self.length == chunk.len() {
+            self.room.add_memory(chunk.len())?;
             self.first = chunk;
-        } else {
-            if self.joined.is_empty() {
-                let coming = usize::try_from(self.source.size_hint().lower()).unwrap_or(SPOOL_OVER);
-                self.joined.reserve(self.length + coming.min(SPOOL_OVER));
-            }
-            self.joined
-                .extend_from_slice(&std::mem::take(&mut self.first));
-            self.joined.extend_from_slice(&chunk);
+            return Ok(());
         }
+        // Room grows with what has arrived, since a sender can declare any length.
+        if self.length > self.joined.capacity() {
+            let coming = usize::try_from(self.source.size_hint().upper().unwrap_or(u64::MAX));
+            let spare = coming.unwrap_or(usize::MAX).min(self.length);
+            let capacity = (self.length + spare).min(self.limit);
+            (self.room).add_memory(capacity - self.joined.capacity() - self.first.len())?;
+            self.joined.reserve_exact(capacity - self.joined.len());
+        }
+        self.joined
+            .extend_from_slice(&std::mem::take(&mut self.first));
+        self.joined.extend_from_slice(&chunk);
         Ok(())
     }
 
@@ -155,18 +156,20 @@ impl<'a> Intake<'a> {
         if self.belongs_in_memory() {
             self.hold(chunk.clone())?;
         } else {
-            let reserved = self.room.disk.as_ref().map_or(0, |disk| disk.num_permits());
-            reserve(
-                &mut self.room.disk,
-                &self.engine.spooled,
-                self.length.div_ceil(1024) - reserved,
-            )?;
+            let held = self.first.len() + self.joined.len();
+            self.room.add_disk(held + chunk.len())?;
+            self.room.in_memory -= self.first.len() + self.joined.capacity();
+            self.room.add_memory(if self.file.is_none() {
+                FILE_CHUNK + READ_CHUNK
+            } else {
+                0
+            })?;
             self.spool(&chunk).await.map_err(disk_failed)?;
         }
         Ok(Some(chunk))
     }
 
-    /// A body that is known to be large leaves memory early, but not before it has earned a file.
+    /// A body that is known to be large leaves memory early, but not before 256 KiB has arrived.
     fn belongs_in_memory(&self) -> bool {
         let expected = self.length as u64 + self.source.size_hint().lower();
         self.file.is_none() && (self.length <= FILE_CHUNK || expected <= SPOOL_OVER as u64)
@@ -183,12 +186,7 @@ impl<'a> Intake<'a> {
                 file
             }
         };
-        if !held.is_empty() {
-            file.write_all(&held).await?;
-            if let Some(memory) = &mut self.room.memory {
-                drop(memory.split(held.len()));
-            }
-        }
+        file.write_all(&held).await?;
         file.write_all(chunk).await
     }
 
@@ -201,30 +199,30 @@ impl<'a> Intake<'a> {
         file.flush().await.map_err(disk_failed)?;
         file.rewind().await.map_err(disk_failed)?;
         Ok(Body::from_stream(ReaderStream::with_capacity(
-            file, FILE_CHUNK,
+            file, READ_CHUNK,
         )))
     }
+}
 
-    pub fn into_room(mut self) -> Room {
-        std::mem::take(&mut self.room)
+impl Drop for Intake<'_> {
+    fn drop(&mut self) {
+        if self.sending {
+            discard(std::mem::take(&mut self.source));
+        }
     }
 }
 
 /// A browser that is cut off mid-upload shows a network error in place of the refusal, so the rest
 /// of a refused body is read for a while and thrown away.
-impl Drop for Intake<'_> {
-    fn drop(&mut self) {
-        if self.sending
-            && !self.source.is_end_stream()
-            && let Ok(runtime) = tokio::runtime::Handle::try_current()
-        {
-            let mut rest = std::mem::take(&mut self.source);
-            runtime.spawn(time::timeout(LINGER, async move {
-                while let Some(Ok(_)) = rest.frame().await {
-                    tokio::task::consume_budget().await;
-                }
-            }));
-        }
+pub(in crate::http) fn discard(mut rest: Body) {
+    if !rest.is_end_stream()
+        && let Ok(runtime) = tokio::runtime::Handle::try_current()
+    {
+        runtime.spawn(time::timeout(LINGER, async move {
+            while let Some(Ok(_)) = rest.frame().await {
+                tokio::task::consume_budget().await;
+            }
+        }));
     }
 }
 

@@ -3,6 +3,7 @@
 mod fields;
 mod intake;
 mod multipart;
+mod room;
 
 use std::borrow::Cow;
 
@@ -17,7 +18,8 @@ use percent_encoding::percent_decode;
 use self::intake::Intake;
 pub(super) use self::{
     fields::{Field, Fields, Value},
-    intake::{LONGEST_SILENCE, Room},
+    intake::{LONGEST_SILENCE, discard},
+    room::Room,
 };
 use super::Refusal;
 use crate::{
@@ -31,6 +33,9 @@ use crate::{
 
 /// What axum's extractors take unless they are told otherwise.
 const AXUM_BODY_LIMIT: usize = 2 << 20;
+
+/// Hashing JSON takes up to this many times its length, as for a text of `[0,0,0]`.
+const JSON_WORKING_FACTOR: usize = 3;
 
 pub(super) struct Received {
     pub content: blake3::Hash,
@@ -57,30 +62,52 @@ enum Format {
     Opaque,
 }
 
+/// What is known of a request before its body is read.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Source {
+    Key,
+    /// `is_verified` is whether it has a good token in its header.
+    Form {
+        is_verified: bool,
+    },
+}
+
 /// For a form, the kit's own fields are taken out of a URL-encoded body.
 pub(super) async fn receive(
     engine: &Engine,
     parts: &mut Parts,
     body: Body,
-    is_form: bool,
+    source: Source,
 ) -> Result<Received, Refusal> {
+    let (is_form, is_verified) = match source {
+        Source::Key => (false, true),
+        Source::Form { is_verified } => (true, is_verified),
+    };
     let format = format(&parts.headers);
     let limit = match format {
         Format::Multipart => engine.settings.max_upload,
         _ => engine.settings.max_body,
     };
-    let mut intake = Intake::new(engine, &parts.headers, body, limit)?;
+    let mut intake = Intake::new(engine, &parts.headers, body, limit, is_verified)?;
     let mut meaning = Vec::with_capacity(256);
     write_target(parts, &mut meaning)?;
     let (mut fields, mut encoding) = (Fields::default(), Encoding::Other);
+    // Memory that is needed only to make the hash.
+    let mut working = 0;
     let body = match format {
         Format::Json => {
             let text = intake.in_memory().await?;
+            working = text.len() * JSON_WORKING_FACTOR;
+            intake.room.add_memory(working)?;
             fields = write_json(&text, is_form, &mut meaning)?;
             text.into()
         }
         Format::UrlEncoded => {
             let mut text = intake.in_memory().await?;
+            working = text.len();
+            intake
+                .room
+                .add_memory(working + Fields::size_when_parsed(&text))?;
             if is_form {
                 (fields, text) = Fields::of_form(&text)?;
                 parts.headers.remove(header::TRANSFER_ENCODING);
@@ -96,21 +123,25 @@ pub(super) async fn receive(
         }
         Format::Multipart => {
             fields = Box::pin(multipart::read(&mut intake, &parts.headers)).await?;
+            let body = Box::pin(intake.stored()).await?;
+            working = fields.text_length();
+            intake.room.add_memory(working)?;
             fields.write_meaning(true, &mut meaning);
             encoding = Encoding::Multipart;
-            Box::pin(intake.stored()).await?
+            body
         }
         Format::Opaque => Box::pin(write_opaque(&mut intake, &parts.headers, &mut meaning)).await?,
     };
     if limit != AXUM_BODY_LIMIT {
         raise_extractor_limit(parts, limit);
     }
+    intake.room.in_memory -= working;
     Ok(Received {
         content: blake3::hash(&meaning),
         fields,
         encoding,
         body,
-        room: intake.into_room(),
+        room: intake.room.keep()?,
     })
 }
 

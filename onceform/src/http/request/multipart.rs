@@ -6,7 +6,7 @@ use bytes::Bytes;
 use futures_util::stream;
 use http::{HeaderMap, header};
 
-use super::{Field, Fields, Intake, Value};
+use super::{Field, Fields, Intake, Value, fields::FIELD_SIZE};
 use crate::{
     engine::framing::frame,
     http::Refusal,
@@ -25,13 +25,15 @@ pub(super) async fn read(intake: &mut Intake<'_>, headers: &HeaderMap) -> Result
     let boundary = multer::parse_boundary(content_type.unwrap_or_default()).map_err(refusal)?;
     let max_text = intake.engine.settings.max_body;
     let (unplaced, unreserved) = (AtomicUsize::new(0), AtomicUsize::new(0));
-    let chunks = stream::try_unfold((intake, Bytes::new()), |(intake, mut rest)| async {
+    // The parser's buffer keeps the largest size that it has had.
+    let largest = AtomicUsize::new(0);
+    let chunks = stream::try_unfold((&mut *intake, Bytes::new()), |(intake, mut rest)| async {
         // The parser takes chunks for as long as they are ready. This makes it stop and parse.
         tokio::task::yield_now().await;
         if unplaced.load(Relaxed) > MAX_UNPLACED {
             return Err(refusal(multer::Error::IncompleteHeaders));
         }
-        intake.reserve_memory(unreserved.swap(0, Relaxed))?;
+        intake.room.add_memory(unreserved.swap(0, Relaxed))?;
         if rest.is_empty() {
             let Some(chunk) = intake.next_stored().await? else {
                 return Ok(None);
@@ -39,7 +41,9 @@ pub(super) async fn read(intake: &mut Intake<'_>, headers: &HeaderMap) -> Result
             rest = chunk;
         }
         let piece = rest.split_to(rest.len().min(LARGEST_PIECE));
-        unplaced.fetch_add(piece.len(), Relaxed);
+        let buffered = unplaced.fetch_add(piece.len(), Relaxed) + piece.len();
+        let growth = buffered.saturating_sub(largest.fetch_max(buffered, Relaxed));
+        intake.room.add_memory(2 * growth)?;
         Ok(Some((piece, (intake, rest))))
     });
     let mut parts = multer::Multipart::new(chunks, boundary);
@@ -59,6 +63,7 @@ pub(super) async fn read(intake: &mut Intake<'_>, headers: &HeaderMap) -> Result
     while let Some(mut part) = parts.next_field().await.map_err(refusal)? {
         unplaced.store(0, Relaxed);
         let name = Bytes::copy_from_slice(part.name().unwrap_or_default().as_bytes());
+        unreserved.fetch_add(FIELD_SIZE, Relaxed);
         count_text(&name, name.len())?;
         let (mut file, mut text, mut length) = (start_file(&part), Vec::new(), 0);
         while let Some(chunk) = part.chunk().await.map_err(refusal)? {
@@ -74,10 +79,13 @@ pub(super) async fn read(intake: &mut Intake<'_>, headers: &HeaderMap) -> Result
         let value = match file {
             Some(_) if length == 0 && part.file_name() == Some("") => Value::NoFile,
             Some(file) => Value::File(file.finalize()),
-            None => Value::Text(text.into()),
+            None => Value::Text(text.into_boxed_slice().into()),
         };
         fields.push(Field { name, value })?;
     }
+    drop(parts);
+    intake.room.in_memory -= 2 * largest.into_inner();
+    intake.room.add_memory(unreserved.into_inner())?;
     Ok(fields)
 }
 

@@ -153,7 +153,7 @@ impl Place for RedisPlace {
 
     fn renew(&self) -> Answer<'_, bool> {
         self.asked.lock().sent = Some(Instant::now());
-        self.run(&RENEW, 1, Ack::Replica).boxed()
+        self.run(&RENEW, 1, Ack::ReplicaUrgently).boxed()
     }
 
     fn leave(&self) -> Answer<'_, bool> {

@@ -122,6 +122,10 @@ impl Store for RedisStore {
             Ok(scan::keys(&self.redis, prefix).await?)
         }))
     }
+
+    fn place(&self, key: Key) -> u32 {
+        self.redis.slot(&self.name(key)).into()
+    }
 }
 
 /// Takes apart the reply to [`READ`].

@@ -23,7 +23,8 @@ fn is_new_claim(swap: &Swap) -> bool {
 
 fn ack(swap: &Swap) -> Ack {
     match &swap.put {
-        Some(put) if put.kind == Kind::Claim => Ack::Replica,
+        _ if is_new_claim(swap) => Ack::Replica,
+        Some(put) if put.kind == Kind::Claim => Ack::ReplicaUrgently,
         _ => Ack::Primary,
     }
 }

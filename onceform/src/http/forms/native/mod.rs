@@ -90,7 +90,7 @@ async fn ask_to_repeat(
 ) -> Response {
     let result = read(page, response).await;
     let mut notice = Notice::new(page, Some(submitted), NoticeReason::Repeat);
-    notice.offer = Offer::repeat(page, submitted, earlier).await;
+    notice.offer = Offer::repeat(page, submitted, earlier);
     notice.result = result.map(|result| Shown::new(result, is_server_fn(page)));
     notice.respond(page)
 }

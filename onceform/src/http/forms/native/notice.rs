@@ -16,6 +16,7 @@ use crate::{
         Refusal,
         forms::{Page, rendering::is_html, submit::Submitted},
         kept::REPLAYED,
+        outgoing,
     },
     protocol::Code,
 };
@@ -47,6 +48,8 @@ pub struct Notice {
     reason: NoticeReason,
     headers: HeaderMap,
     back: String,
+    /// Whether its request had a good token.
+    is_verified: bool,
     pub(super) refusal: Option<Refusal>,
     pub(super) result: Option<Shown>,
     pub(super) offer: Option<Offer>,
@@ -148,6 +151,7 @@ impl Notice {
             reason,
             headers: page.headers().clone(),
             back: way_back(page, submitted),
+            is_verified: submitted.is_some_and(|submitted| submitted.token.is_some()),
             refusal: None,
             result: None,
             offer: None,
@@ -249,15 +253,27 @@ impl Notice {
         )
     }
 
-    pub(super) fn respond(self, page: &Page) -> Response {
-        let forms = page.forms();
-        let html = match &forms.render_notice {
-            Some(render) => render(&self),
+    fn document(&self, page: &Page) -> String {
+        match &page.forms().render_notice {
+            Some(render) => render(self),
             None => {
                 let words = self.words();
                 document(&words.title, &self.html(&words))
             }
-        };
+        }
+    }
+
+    pub(super) fn respond(mut self, page: &Page) -> Response {
+        let forms = page.forms();
+        let html = outgoing::page(page.engine(), self.document(page).into(), self.is_verified);
+        // With no room for what was entered, the notice sends the person back to the form.
+        let html = html.unwrap_or_else(|_| {
+            self.offer = None;
+            self.result
+                .iter_mut()
+                .for_each(|shown| shown.is_readable = false);
+            self.document(page).into()
+        });
         let mut response = match &self.refusal {
             Some(refusal) => refusal.respond(CONTENT_TYPE, html),
             None => {

@@ -25,9 +25,9 @@ pub(super) struct Offer {
 }
 
 impl Offer {
-    pub async fn repeat(page: &Page, submitted: &Submitted, earlier: SubmissionId) -> Option<Self> {
+    pub fn repeat(page: &Page, submitted: &Submitted, earlier: SubmissionId) -> Option<Self> {
         let checkbox = Some((SURE_FIELD, earlier.to_string()));
-        Self::new(page, submitted, &new_token(page).await, checkbox)
+        Self::new(page, submitted, &new_token(page), checkbox)
     }
 
     pub async fn after(code: Code, page: &Page, submitted: &Submitted) -> Option<Self> {
@@ -41,11 +41,11 @@ impl Offer {
             earlier.map(|id| id.to_string()).unwrap_or_default(),
         ));
         let (token, checkbox) = match code {
-            Code::TokenMissing => (new_token(page).await, None),
+            Code::TokenMissing => (new_token(page), None),
             Code::TokenInvalid
             | Code::ContentChanged
             | Code::OutcomeUnknown
-            | Code::ResponseNotKept => (new_token(page).await, sure),
+            | Code::ResponseNotKept => (new_token(page), sure),
             Code::TooSoon => (held, sure),
             Code::TokenLost => (held, Some((CONFIRM_FIELD, "1".to_owned()))),
             Code::TokenExpired => {
@@ -121,17 +121,8 @@ impl Offer {
     }
 }
 
-/// Empty if the store is down. The next notice then has another try.
-async fn new_token(page: &Page) -> String {
-    let armed = async {
-        let minted = page
-            .engine()
-            .mint(page.action(page.path())?, &page.holder())
-            .ok()?;
-        page.engine().arm(minted).await.ok()
-    };
-    armed
-        .await
-        .map(|token| page.sign(&token))
-        .unwrap_or_default()
+fn new_token(page: &Page) -> String {
+    let action = page.action(page.path());
+    let token = action.map(|action| page.engine().mint(action, &page.holder()));
+    token.map(|token| page.sign(&token)).unwrap_or_default()
 }

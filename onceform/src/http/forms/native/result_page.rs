@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use super::{Notice, NoticeReason, Shown, read, repeated, way_back};
 use crate::{
     FieldErrors, SubmissionId,
-    engine::framing::hash_parts,
+    engine::{Engine, framing::hash_parts},
     http::{
         forms::{
             Page,
@@ -25,6 +25,7 @@ use crate::{
             submit::Submitted,
         },
         kept::REPLAYED,
+        outgoing,
         request::Value,
         service::Handler,
     },
@@ -226,7 +227,7 @@ impl Page {
         }
         // A streamed page asks for the outcome as it is read.
         let response = match is_html(response.headers()) {
-            true => fill_in(response, outcome).await,
+            true => fill_in(self.engine(), response, outcome).await,
             false => response,
         };
         if outcome.errors.is_empty() || outcome.is_shown.load(Relaxed) {
@@ -245,7 +246,7 @@ impl Page {
     }
 }
 
-async fn fill_in(page: Response, outcome: &Outcome) -> Response {
+async fn fill_in(engine: &Engine, page: Response, outcome: &Outcome) -> Response {
     let (mut head, body) = page.into_parts();
     head.headers.remove(header::CONTENT_LENGTH);
     let Ok(html) = axum::body::to_bytes(body, usize::MAX).await else {
@@ -254,7 +255,9 @@ async fn fill_in(page: Response, outcome: &Outcome) -> Response {
     let filled = str::from_utf8(&html)
         .ok()
         .and_then(|html| fill_once_form(html, outcome));
-    Response::from_parts(head, filled.map_or_else(|| html.into(), Body::from))
+    let body = outgoing::page(engine, filled.map_or(html, Bytes::from), true);
+    body.map(|body| Response::from_parts(head, body))
+        .into_response()
 }
 
 #[cfg(feature = "leptos")]

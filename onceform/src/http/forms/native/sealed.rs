@@ -14,7 +14,7 @@ use crate::{
     http::{
         Refusal,
         forms::{Page, submit::Submitted},
-        request::{self, Encoding, Fields, Room, Value},
+        request::{self, Encoding, Fields, Room, Source, Value},
     },
     protocol::{Code, SEALED_FIELD},
 };
@@ -109,7 +109,8 @@ pub(super) async fn unseal(
     parts: &mut Parts,
     body: Body,
 ) -> Result<(Body, Room), Refusal> {
-    let outer = request::receive(page.engine(), parts, body, true).await?;
+    let source = Source::Form { is_verified: false };
+    let outer = request::receive(page.engine(), parts, body, source).await?;
     let sealed = outer.fields.text(SEALED_FIELD);
     let sealed = sealed.map(|text| open(page, text).ok_or_else(not_theirs));
     let (shown_to, entered) = match (sealed.transpose()?, outer.encoding) {
