@@ -18,7 +18,7 @@ use onceform::protocol::{Code, Grant, Problem, RECEIPT_PATH, Report, TOKEN_HEADE
 use rand::seq::IndexedRandom;
 use serde::de::DeserializeOwned;
 
-use crate::app::{PLAIN, RESUMABLE};
+use crate::app::{PAGE, PLAIN, RESUMABLE};
 
 /// What one submission says.
 #[derive(Clone, Copy, Debug)]
@@ -68,9 +68,13 @@ impl Browser {
         }
     }
 
-    /// Fetches a token, or renews the one held.
+    /// Renews the token held, or gets a new one. Every other submission's is a rendered page's.
     pub async fn token(&self, entry: &Entry, held: Option<&str>) -> Result<Grant, Failure> {
-        let path = format!("{TOKEN_PATH}?action={}", entry.action());
+        let route = match held {
+            None if entry.number % 2 == 1 => PAGE,
+            _ => TOKEN_PATH,
+        };
+        let path = format!("{route}?action={}", entry.action());
         self.request(&path, held, None).await
     }
 

@@ -54,6 +54,7 @@ where
 {
     router
         .route(TOKEN_PATH, get(issue).with_state(store.clone()))
+        .route(super::PAGE, get(issue).with_state(store.clone()))
         .layer(middleware::from_fn_with_state(store, delete_or_refuse))
 }
 

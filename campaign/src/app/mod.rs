@@ -12,12 +12,13 @@ use std::{
 
 use axum::{
     Form, Json, Router,
-    extract::State,
+    extract::{Query, State},
     http::StatusCode,
     routing::{get, post},
 };
 use onceform::{
-    Onceform, Secret, Submission,
+    Onceform, Page, Refusal, Secret, Submission,
+    protocol::{Grant, Progress},
     sql::{self, Dedup},
     store::{RedisStore, Store},
 };
@@ -35,6 +36,8 @@ use crate::{
 
 pub const PLAIN: &str = "/plain";
 pub const RESUMABLE: &str = "/resumable";
+/// Answers as the token route does, with the token of a rendered page, which is only signed.
+pub const PAGE: &str = "/page";
 pub const CLOCK: &str = "/clock";
 
 /// Short, so that many tokens expire while their submission is open.
@@ -110,6 +113,7 @@ pub async fn serve(settings: Settings) {
     });
 
     let router = Router::new().route(CLOCK, get(async || Json(SystemTime::now())));
+    let pages = Router::new().route(PAGE, get(page_token));
     let router = match settings.guard {
         Guard::PlainDelete => {
             let forms = router
@@ -120,12 +124,15 @@ pub async fn serve(settings: Settings) {
         Guard::Onceform | Guard::NoGeneration => router
             .merge(once.route(PLAIN, plain))
             .merge(once.route(RESUMABLE, resumable).resumable(DEDUP))
+            .merge(pages)
             .layer(once.forms()),
         Guard::PaymentFlow => router
             .merge(payment::flow(&once, &app).await)
+            .merge(pages)
             .layer(once.forms()),
         Guard::PaymentRecipe => router
             .merge(once.route(RESUMABLE, payment::recipe).resumable(DEDUP))
+            .merge(pages)
             .layer(once.forms()),
     };
     let listener = TcpListener::bind(settings.address)
@@ -183,4 +190,19 @@ async fn resumable(
     }
     fields.work().await;
     Ok(Json(done.value))
+}
+
+#[derive(Deserialize)]
+struct PageQuery {
+    action: String,
+}
+
+async fn page_token(page: Page, Query(query): Query<PageQuery>) -> Result<Json<Grant>, Refusal> {
+    let inputs = page.hidden_fields(&query.action)?;
+    let (_, value) = inputs.split_once("value=\"").expect("a token's input");
+    Ok(Json(Grant {
+        token: value.split('"').next().unwrap_or_default().to_owned(),
+        expires_in: TOKEN_TTL.as_secs() as u32,
+        state: Progress::Unsent,
+    }))
 }

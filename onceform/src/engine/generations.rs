@@ -18,8 +18,6 @@ use crate::store::{Generation, Key};
 
 /// For this long after a loss in the store, a page's token may be from before it.
 const READ_EVERY: Duration = Duration::from_secs(1);
-/// How long the first page waits for a store that may be silent.
-const FIRST_READING: Duration = Duration::from_millis(250);
 /// More places make an id quicker to find, and cost a read each.
 const MOST_PLACES: usize = 64;
 
@@ -58,13 +56,11 @@ impl Engine {
         }
     }
 
-    /// Call it before a page may ask for a token. Only the first calls wait.
+    /// Call it before a page may ask for a token. Only a server's first requests wait.
     pub async fn follow_generations(self: &Arc<Self>) {
         let start = || async {
-            let engine = self.clone();
-            let first = tokio::spawn(async move { engine.read_generations().await });
+            self.read_generations().await;
             tokio::spawn(keep_reading(Arc::downgrade(self)));
-            let _ = time::timeout(FIRST_READING, first).await;
         };
         self.generations.following.get_or_init(start).await;
     }

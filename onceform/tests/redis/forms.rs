@@ -199,7 +199,7 @@ async fn pages_store_nothing_and_their_tokens_run_once_on_every_layout() {
     for layout in [Layout::Single, Layout::Sentinel, Layout::Cluster] {
         let redis = Deployment::start(layout, RedisOptions::default()).await;
         let site = Site::on(&redis.url("")).await;
-        // On a busy machine the first page may be sent before the generations are known.
+        // A new deployment's generation changes as its replicas attach.
         let all_known = || async {
             let tokens = join_all((0..200).map(|_| site.page_token())).await;
             let states = join_all(tokens.iter().map(|token| site.state(token))).await;

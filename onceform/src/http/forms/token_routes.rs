@@ -12,7 +12,7 @@ use serde::Serialize;
 use super::{Page, browser::TOKEN};
 use crate::{
     engine::{Denied, Standing, telemetry},
-    http::{Refusal, kept},
+    http::{Refusal, kept, outgoing},
     protocol::{
         Code, Grant, KeptResponse, MAX_BATCH, Progress, RECEIPT_PATH, Report, TOKEN_PATH,
         USER_HEADER,
@@ -137,11 +137,12 @@ async fn receipt(page: Page, parts: Parts) -> Result<Response, Refusal> {
         }
         _ => (None, None),
     };
-    Ok(json(&Report {
+    let report = encode(&Report {
         state,
         code,
         result,
-    }))
+    });
+    Ok(json_bytes(outgoing::page(engine, report.into(), true)?))
 }
 
 fn describe(result: &Bytes) -> Option<KeptResponse> {
@@ -162,10 +163,14 @@ fn describe(result: &Bytes) -> Option<KeptResponse> {
 }
 
 fn json(value: &impl Serialize) -> Response {
-    json_bytes(serde_json::to_vec(value).expect("the protocol's messages are plain data"))
+    json_bytes(encode(value))
 }
 
-fn json_bytes(body: Vec<u8>) -> Response {
+fn encode(value: &impl Serialize) -> Vec<u8> {
+    serde_json::to_vec(value).expect("the protocol's messages are plain data")
+}
+
+fn json_bytes(body: impl IntoResponse) -> Response {
     let headers = [
         (header::CONTENT_TYPE, "application/json"),
         (header::CACHE_CONTROL, "no-store"),
