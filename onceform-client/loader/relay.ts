@@ -2,11 +2,16 @@ import { follow } from "./answer";
 import type { Guard } from "./guard";
 import { sleep } from "./wait";
 
-/** Turbo takes a moment to show a redirect's page, and a submit in that moment would cancel it. */
-const VISIT_MS = 300;
-
-/** A `fetch` that the form's driver makes. With no answer to show it aborts, which is silent. */
-export function relay(guard: Guard, url: string | URL, init: RequestInit): Promise<Response> {
+/**
+ * A `fetch` that the form's driver makes. With no answer to show it aborts, which is silent.
+ * After a redirect, the form takes no submit for `visitMs`.
+ */
+export function relay(
+  guard: Guard,
+  url: string | URL,
+  init: RequestInit,
+  visitMs = 0,
+): Promise<Response> {
   const { method = "POST", headers = {}, body = null } = init;
   return new Promise((resolve, reject) => {
     guard.take({
@@ -18,7 +23,7 @@ export function relay(guard: Guard, url: string | URL, init: RequestInit): Promi
         const response = answer && (await follow(answer, headers));
         if (response) resolve(response);
         else reject(new DOMException("The form's status line tells why.", "AbortError"));
-        if (response?.redirected) await sleep(VISIT_MS);
+        if (visitMs && response?.redirected) await sleep(visitMs);
       },
     });
   });

@@ -5,6 +5,9 @@ import { relay } from "./relay";
 type BeforeFetch = { url: URL; fetchOptions: RequestInit; fetchRequest?: object };
 type WithTurbo = { Turbo?: { session?: { recentRequests?: Set<string> } } };
 
+/** Turbo takes a moment to show a redirect's page, and a submit in that moment would cancel it. */
+const VISIT_MS = 300;
+
 export function hookTurbo(): void {
   addEventListener("turbo:before-fetch-request", beforeFetch as EventListener, true);
 }
@@ -19,7 +22,7 @@ function beforeFetch({ target, detail }: CustomEvent<BeforeFetch>): void {
       const [id, headers] = [`${Math.random()}`, new Headers(detail.fetchOptions.headers)];
       (window as WithTurbo).Turbo?.session?.recentRequests?.add(id);
       headers.set("x-turbo-request-id", id);
-      return relay(guard, detail.url, { ...detail.fetchOptions, headers });
+      return relay(guard, detail.url, { ...detail.fetchOptions, headers }, VISIT_MS);
     },
   };
 }
