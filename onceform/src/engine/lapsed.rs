@@ -30,6 +30,9 @@ const LONGEST_REST: Duration = Duration::from_secs(60 * 60);
 /// Something that finishes submissions without their senders, and reports those that it can't.
 pub(crate) trait Finisher: Send + Sync {
     fn has_accepted(&self, id: SubmissionId) -> BoxFuture<'_, bool>;
+
+    /// Whether it has had an effect for this submission, or may yet.
+    fn may_take_effect(&self, id: SubmissionId) -> BoxFuture<'_, bool>;
 }
 
 impl Onceform {
@@ -73,6 +76,16 @@ impl Engine {
         let finishers = self.finishers.lock().clone();
         for finisher in finishers.iter().filter_map(Weak::upgrade) {
             if finisher.has_accepted(id).await {
+                return true;
+            }
+        }
+        false
+    }
+
+    pub(super) async fn may_be_finished_elsewhere(&self, id: SubmissionId) -> bool {
+        let finishers = self.finishers.lock().clone();
+        for finisher in finishers.iter().filter_map(Weak::upgrade) {
+            if finisher.may_take_effect(id).await {
                 return true;
             }
         }

@@ -256,6 +256,27 @@ impl Lease {
     ///
     /// The result is given in parts. With none, duplicates learn only that it ran.
     pub fn conclude(
+        self,
+        verdict: Verdict,
+        result: &[&[u8]],
+    ) -> impl Future<Output = Result<(), Denied>> + use<> {
+        let submission = &self.submission;
+        if verdict != Verdict::DidNothing || !submission.is_resumed() || submission.is_as_new() {
+            return self.end_with(verdict, result).left_future();
+        }
+        // This run did nothing, but a flow may be finishing the one that it took over from.
+        let checked = async move {
+            let (engine, id) = (self.submission.engine(), self.submission.id());
+            let verdict = match engine.may_be_finished_elsewhere(id).await {
+                true => Verdict::Uncertain,
+                false => Verdict::DidNothing,
+            };
+            self.end_with(verdict, &[]).await
+        };
+        checked.boxed().right_future()
+    }
+
+    fn end_with(
         mut self,
         verdict: Verdict,
         result: &[&[u8]],

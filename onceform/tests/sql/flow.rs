@@ -22,6 +22,7 @@ on_databases!(
     copies_on_servers_whose_store_forgot_them_run_once,
     after_a_failed_booking_other_content_is_refused_and_the_first_is_finished,
     after_a_decline_another_card_gets_another_key,
+    a_retry_that_its_handler_turns_away_is_not_told_that_nothing_was_done,
     a_flow_that_gives_up_is_listed_until_it_is_retried,
     the_hook_refunds_once_and_its_result_reaches_the_sender,
     an_older_version_leaves_a_newer_ones_flow_alone,
@@ -175,6 +176,25 @@ async fn after_a_failed_booking_other_content_is_refused_and_the_first_is_finish
     world.finished().await;
     assert_eq!(world.bookings().await, ["1 seats"]);
     assert_eq!(world.count("charging"), 1);
+}
+
+async fn a_retry_that_its_handler_turns_away_is_not_told_that_nothing_was_done(db: &Database) {
+    let world = World::new(db).await;
+    let server = Server::start(&world).await;
+    world.cause("booking", Fail);
+    server.send(order("good", 1)).await.unwrap_err();
+    let sold_out = async |submission: onceform::Submission| {
+        submission.did_nothing();
+        Err::<String, _>("sold out")
+    };
+    let (flow, order) = (server.flow.clone(), order("good", 1));
+    let retry = server
+        .once
+        .run_resumable(flow, "orders", "1", &order, sold_out)
+        .await;
+    assert!(matches!(retry, Err(RunError::Unavailable(_))), "{retry:?}");
+    world.clear("booking");
+    assert_eq!(server.settle(order).await.unwrap(), "1 seats");
 }
 
 async fn after_a_decline_another_card_gets_another_key(db: &Database) {

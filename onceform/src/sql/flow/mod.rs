@@ -106,6 +106,12 @@ impl<DB: Database, I: Stored, O: Stored> Flow<DB, I, O> {
         let (flow, submission) = (self.0.clone(), submission.clone());
         Box::pin(self.0.rows.engine.detached(async move {
             submission.enter_dedup(flow.rows.name);
+            if !submission.attempt().resumable {
+                tracing::error!(
+                    flow = flow.rows.name,
+                    "a sender who returns can't get this flow's result; pass the flow to the route's `resumable`"
+                );
+            }
             let intent = Intent::from(&submission);
             let mut may_be_accepted = false;
             let finished = flow.run(&submission, &intent, input, &mut may_be_accepted);
@@ -239,6 +245,13 @@ impl<DB: Database, I: Stored, O: Stored> Definition<DB, I, O> {
 impl<DB: Database, I, O> Finisher for Definition<DB, I, O> {
     fn has_accepted(&self, id: SubmissionId) -> BoxFuture<'_, bool> {
         Box::pin(async move { matches!(self.rows.read(id).await, Ok(Some(_))) })
+    }
+
+    fn may_take_effect(&self, id: SubmissionId) -> BoxFuture<'_, bool> {
+        Box::pin(async move {
+            let state = self.rows.read(id).await.map(|row| row.map(|row| row.state));
+            !matches!(state, Ok(None | Some(State::DidNothing)))
+        })
     }
 }
 
