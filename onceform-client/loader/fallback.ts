@@ -19,6 +19,9 @@ export let lastPress: Event | undefined;
 /** The press that sent a submission from here, until the person does something else. */
 let sentBy: Event | undefined;
 
+/** The form that last took effect. */
+let latest: Fallback | undefined;
+
 export function notePress(event: Event): void {
   lastPress = event;
   const [now, then] = [event, sentBy] as (PointerEvent & KeyboardEvent)[];
@@ -123,6 +126,9 @@ export class Fallback {
     this.say(reply.status >= 400 ? "failed" : "done");
     if (header("answer") !== "did-nothing") {
       this.#isSpent = true;
+      // After another form's effect, the same content is a new submission.
+      if (latest && latest !== this && !wasShown) latest.#renew();
+      if (!wasShown) latest = this;
       if (isRepeatable) this.#renew();
       else sentBy = press;
       this.form.addEventListener("input", this.#renew);

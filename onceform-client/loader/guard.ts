@@ -31,6 +31,7 @@ import {
 } from "./markup";
 import { isLoaded, load } from "./module";
 import { answerBox, plainSubmit, removeAnswer } from "./plain";
+import { contentOf, requestOf } from "./query";
 import { sleep } from "./wait";
 
 /** A submit waits this long for the WASM, and then goes without it. */
@@ -125,6 +126,16 @@ export class Guard implements wasm.Host {
     );
   }
 
+  /** Tells of a refusal of another request that an element in the form made, if `text` is one. */
+  showRefusal(text: string): boolean {
+    if (!/^\{.*"type":"urn:onceform:(?!fields-invalid)/.test(text)) return false;
+    console.error(this.form, "holds a request to another guarded route. Give that its own form.");
+    const box = answerBox(this.form);
+    box.setAttribute("role", "alert");
+    box.textContent = JSON.parse(text).detail;
+    return true;
+  }
+
   /** Takes a request that is about to be sent. */
   async take(submit: Submit): Promise<unknown> {
     if (this.summoned) return this.summoned(submit);
@@ -138,7 +149,8 @@ export class Guard implements wasm.Host {
     }
     if (!this.#mount && !this.#fellBack) await this.#awaitModule();
     if (this.#mount) {
-      wasm.submit(this.#mount, event, pairsOf(submit), submit.body instanceof FormData);
+      const content = contentOf(submit, this.form, event.submitter, this.target.url);
+      wasm.submit(this.#mount, event, ...content);
       return this.#isSending || this.#finish();
     }
     this.#fellBack = true;
@@ -187,9 +199,10 @@ export class Guard implements wasm.Host {
     for (const [name, value] of Object.entries(own)) {
       if (isOwnBody || name !== "content-type") headers.set(name, value);
     }
-    xhr.open(submit.method.toUpperCase(), submit.url);
+    const [url, sent] = requestOf(submit, body, this.target.url);
+    xhr.open(submit.method.toUpperCase(), url);
     for (const [name, value] of headers) xhr.setRequestHeader(name, value);
-    xhr.send(isOwnBody ? body : (submit.body as XMLHttpRequestBodyInit));
+    xhr.send(sent);
   }
 
   end(

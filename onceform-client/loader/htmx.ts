@@ -28,6 +28,13 @@ export function hookHtmx(): void {
     const guard = guardOf(target);
     if (guard?.owns(ctx.request.method, ctx.request.action)) {
       ctx.fetch = (url, init) => relay(guard, url, init);
+    } else if (guard) {
+      const send = ctx.fetch ?? fetch;
+      ctx.fetch = async (url, init) => {
+        const response = await send(url, init);
+        if (response.ok || !guard.showRefusal(await response.clone().text())) return response;
+        throw new DOMException("The form tells why.", "AbortError");
+      };
     }
   });
 }
@@ -39,7 +46,10 @@ function beforeSend2({ target, detail }: CustomEvent<Htmx2Request>): void {
   if (!detail.xhr) return;
   const { xhr, requestConfig, pathInfo } = detail;
   const [method, url] = [requestConfig.verb, pathInfo.finalRequestPath];
-  if (!guard?.owns(method, url)) return;
+  if (!guard?.owns(method, url)) {
+    if (guard) xhr.addEventListener("load", () => guard.showRefusal(`${xhr.response}`));
+    return;
+  }
   const headers = new Headers();
   const setHeader = (name: string, value: unknown): void => {
     if (value === null || value === undefined) return;

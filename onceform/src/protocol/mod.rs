@@ -73,6 +73,7 @@ pub(crate) const SURE_FIELD: &str = "onceform_sure";
 /// The field by which a form says that every submit is meant.
 pub(crate) const REPEATABLE_FIELD: &str = "onceform_repeatable";
 /// Marks a hidden input whose value the kit must never put back to what was sent.
+#[cfg(any(feature = "leptos", target_arch = "wasm32"))]
 pub(crate) const FRESH_ATTRIBUTE: &str = "data-onceform-fresh";
 /// Marks the element that shows a field's error, and holds that field's name.
 #[cfg(any(feature = "leptos", target_arch = "wasm32"))]
