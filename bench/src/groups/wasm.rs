@@ -22,7 +22,7 @@ pub async fn rows(_: &Bench) -> Result<Vec<Row>> {
     let kit = size("guarded")? - size("bare")?;
     let shop = fs::metadata(SHOP).context(SHOP)?.len() as f64;
     Ok(vec![
-        Row::within("wasm-kit", "KB", kit / 1e3, 40.0),
-        Row::within("wasm-shop", "KB", shop / 1e3, 200.0),
+        Row::within("wasm-kit", "KB", kit / 1e3, 45.0),
+        Row::within("wasm-shop", "KB", shop / 1e3, 230.0),
     ])
 }

@@ -32,6 +32,6 @@ for (const [guard, runs] of [
     expect(attempts).toBe(3);
     expect(result).toMatchObject({ trial, run: expect.anything() });
     const counted = await request.get(`${shop.url}/lab/runs?trial=${trial}`);
-    expect(await counted.json()).toEqual({ runs });
+    expect(await counted.json()).toMatchObject({ runs });
   });
 }

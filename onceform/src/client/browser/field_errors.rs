@@ -5,7 +5,7 @@ use super::{
     dom::{Element, attribute, closest, create, only, remove_attribute, select, set_attribute},
     fields::entries,
     form::Form,
-    js::{call, construct, digits, equals, flag, invoke, set},
+    js::{call, construct, digits, equals, flag, invoke, option, set, text},
 };
 use crate::{
     client::markup::split_at_first,
@@ -34,7 +34,15 @@ impl Form {
         }
         let is_wrong = |field: &Element| errors.iter().any(|(name, _)| equals(field, "name", name));
         let wrong = only(controls::visible_fields(&self.element), &is_wrong);
-        wrong.first().map(|it| call(it, "focus", &[])).is_some()
+        let Some(first) = wrong.first() else {
+            return false;
+        };
+        call(first, "focus", &[]);
+        // Focus alone doesn't show the message, nor move the window to a field that has it already.
+        for slot in &self.slots_for(&text(first, "name")) {
+            call(slot, "scrollIntoView", &[option("block", "nearest".into())]);
+        }
+        true
     }
 
     pub fn clear_error(&self, name: &str) {
