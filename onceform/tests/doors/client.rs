@@ -101,7 +101,7 @@ async fn a_batch_answers_each_form_as_the_token_route_would() {
 }
 
 #[tokio::test]
-async fn a_batch_is_bounded_in_its_size_and_by_the_servers_quota() {
+async fn a_batch_is_bounded_in_its_size_and_in_what_it_stores() {
     let app = App::with(|settings| settings.max_tokens(2));
     let path = |count| format!("/onceform/token?batch=1{}", "&action=/form".repeat(count));
     let too_many = get(&app, &path(MAX_BATCH + 1), &[]).await;
@@ -110,7 +110,12 @@ async fn a_batch_is_bounded_in_its_size_and_by_the_servers_quota() {
         (StatusCode::PAYLOAD_TOO_LARGE, 0)
     );
     let answer = get(&app, &path(3), &[]).await;
-    assert_eq!(items(&answer)[1]["state"], "unsent");
-    assert_eq!(items(&answer)[2]["code"], "too-many-tokens");
-    assert_eq!(answer.headers["retry-after"], "5");
+    assert_eq!(items(&answer)[2]["state"], "unsent");
+    assert_eq!(app.store.writes.lock().len(), 2);
+
+    let app = App::new();
+    (app.store.down).store(true, std::sync::atomic::Ordering::SeqCst);
+    let answer = get(&app, &path(3), &[]).await;
+    assert_eq!(items(&answer)[2]["code"], "store-unavailable");
+    assert_eq!(answer.headers["retry-after"], "1");
 }
