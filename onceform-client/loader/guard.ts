@@ -126,13 +126,26 @@ export class Guard implements wasm.Host {
     );
   }
 
+  /** A button with an `hx-post` of its own makes its request with no `submit`. */
+  noteButton(source: EventTarget | null): void {
+    const submitter = source as HTMLButtonElement;
+    if (source !== this.form && submitter.type === "submit") {
+      this.event = new SubmitEvent("submit", { submitter });
+    }
+  }
+
   /** Tells of a refusal of another request that an element in the form made, if `text` is one. */
   showRefusal(text: string): boolean {
-    if (!/^\{.*"type":"urn:onceform:(?!fields-invalid)/.test(text)) return false;
+    // A request that accepts HTML, as htmx 4's do, is refused with a page.
+    const why = /^\{.*"type":"urn:onceform:(?!fields-invalid)/.test(text)
+      ? JSON.parse(text).detail
+      : new DOMParser().parseFromString(text, "text/html").querySelector(".onceform-notice p")
+          ?.textContent;
+    if (!why) return false;
     console.error(this.form, "holds a request to another guarded route. Give that its own form.");
     const box = answerBox(this.form);
     box.setAttribute("role", "alert");
-    box.textContent = JSON.parse(text).detail;
+    box.textContent = why;
     return true;
   }
 

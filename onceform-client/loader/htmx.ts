@@ -27,9 +27,10 @@ export function hookHtmx(): void {
   on("htmx:before:request", ({ target, detail: { ctx } }: CustomEvent<{ ctx: Htmx4Context }>) => {
     const guard = guardOf(target);
     if (guard?.owns(ctx.request.method, ctx.request.action)) {
+      guard.noteButton(target);
       ctx.fetch = (url, init) => relay(guard, url, init);
     } else if (guard) {
-      const send = ctx.fetch ?? fetch;
+      const send = ctx.fetch;
       ctx.fetch = async (url, init) => {
         const response = await send(url, init);
         if (response.ok || !guard.showRefusal(await response.clone().text())) return response;
@@ -50,6 +51,7 @@ function beforeSend2({ target, detail }: CustomEvent<Htmx2Request>): void {
     if (guard) xhr.addEventListener("load", () => guard.showRefusal(`${xhr.response}`));
     return;
   }
+  guard.noteButton(target);
   const headers = new Headers();
   const setHeader = (name: string, value: unknown): void => {
     if (value === null || value === undefined) return;

@@ -208,14 +208,14 @@ pub fn is_version(hidden: &Element) -> bool {
     has_attribute(hidden, FRESH_ATTRIBUTE) || holds(&name, VERSION_PARTS)
 }
 
-/// Empty for a button that adds nothing to the content.
+/// Empty for a button that adds nothing to the content, and has no URL of its own.
 pub fn button_name(button: &Element) -> String {
-    let name = text(button, "name");
-    if name.is_empty() {
-        name
-    } else {
-        name + "=" + &text(button, "value")
+    let mut name = text(button, "name");
+    if !name.is_empty() {
+        name = name + "=" + &text(button, "value");
     }
+    let url = attribute(button, "formaction").or_else(|| attribute(button, "hx-post"));
+    name + &url.unwrap_or_default()
 }
 
 fn read_entries(form: &Element, submitter: Option<&Element>) -> Vec<(String, JsValue)> {
