@@ -35,6 +35,8 @@ pub(crate) trait Finisher: Send + Sync {
     fn may_take_effect(&self, id: SubmissionId) -> BoxFuture<'_, bool>;
 }
 
+type Question = for<'a> fn(&'a (dyn Finisher + 'static), SubmissionId) -> BoxFuture<'a, bool>;
+
 impl Onceform {
     /// The submissions whose run was cut short and that no one has [settled](Self::settle) or
     /// resumed. It reads the whole store, and fails if the store has no
@@ -65,27 +67,20 @@ impl Engine {
         let mut claims = Vec::new();
         for key in BTreeSet::from_iter(scan.await?) {
             let (id, seen) = (SubmissionId(key.0), Seen::from(self.read(key).await?));
-            if matches!(seen.standing(None), Standing::Lapsed(_)) && !self.has_finisher(id).await {
+            if matches!(seen.standing(None), Standing::Lapsed(_))
+                && !self.any_finisher(Finisher::has_accepted, id).await
+            {
                 claims.extend(seen.value.map(|claim| (id, claim)));
             }
         }
         Ok(claims)
     }
 
-    async fn has_finisher(&self, id: SubmissionId) -> bool {
+    /// Whether any live finisher says yes to this question about a submission.
+    pub(super) async fn any_finisher(&self, question: Question, id: SubmissionId) -> bool {
         let finishers = self.finishers.lock().clone();
         for finisher in finishers.iter().filter_map(Weak::upgrade) {
-            if finisher.has_accepted(id).await {
-                return true;
-            }
-        }
-        false
-    }
-
-    pub(super) async fn may_be_finished_elsewhere(&self, id: SubmissionId) -> bool {
-        let finishers = self.finishers.lock().clone();
-        for finisher in finishers.iter().filter_map(Weak::upgrade) {
-            if finisher.may_take_effect(id).await {
+            if question(&*finisher, id).await {
                 return true;
             }
         }

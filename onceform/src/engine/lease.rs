@@ -8,7 +8,7 @@ use futures_util::FutureExt;
 use tokio::{sync::OwnedSemaphorePermit, time};
 
 use super::{
-    Attempt, Denied, Engine, Submission, Verdict,
+    Attempt, Denied, Engine, Finisher, Submission, Verdict,
     claim::is_unclaimed,
     large::is_large,
     millis,
@@ -267,7 +267,7 @@ impl Lease {
         // This run did nothing, but a flow may be finishing the one that it took over from.
         let checked = async move {
             let (engine, id) = (self.submission.engine(), self.submission.id());
-            let verdict = match engine.may_be_finished_elsewhere(id).await {
+            let verdict = match engine.any_finisher(Finisher::may_take_effect, id).await {
                 true => Verdict::Uncertain,
                 false => Verdict::DidNothing,
             };

@@ -220,7 +220,7 @@ impl Submit<'_> {
     }
 
     async fn replay_sign_out(&mut self, parts: &Parts) -> Option<(Submission, Claimed)> {
-        let (text, intent) = (self.token_text(parts)?, self.intent(parts).ok()?);
+        let (text, intent) = (self.token_text(parts)?, self.intent(&target(parts).ok()?));
         let (token, result) = sign_out::result_of_duplicate(self.page, text, &intent).await?;
         self.submitted.token = Some(token);
         let submission = self.submission(token, self.content);
@@ -360,23 +360,24 @@ impl Submit<'_> {
         let form = self.submitted.fields.text(FORM_FIELD).unwrap_or_default();
         // Routers that are nested apart may share a pattern, and server functions an axum route.
         let mount = parts.extensions.get().map_or("", MatchedPath::as_str);
+        let target = target(parts)?;
         Ok(Entry {
             token,
             content: self.content.into(),
-            intent: self.intent(parts)?,
+            intent: self.intent(&target),
             user: self.page.holder().user,
             route: hash_parts(&[mount.as_bytes(), &self.guard.route]),
-            form: hash_parts(&[&target(parts)?, form.as_bytes()]),
+            form: hash_parts(&[&target, form.as_bytes()]),
             at: self.began,
         })
     }
 
-    fn intent(&self, parts: &Parts) -> Result<[u8; 16], Refusal> {
+    fn intent(&self, target: &[u8]) -> [u8; 16] {
         let entered = match self.submitted.encoding {
             Encoding::Other => self.content.into(),
             _ => intent::hash(&self.submitted.fields, &self.guard.options.ignored_fields),
         };
-        Ok(hash_parts(&[&target(parts)?, &entered]))
+        hash_parts(&[target, &entered])
     }
 }
 
